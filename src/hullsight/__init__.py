@@ -1,0 +1,40 @@
+"""Hullsight finds, measures and tracks ships in optical imagery."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# These libraries report to their makers unless told otherwise before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+
+__version__ = "0.1.0"
+__all__ = ["HullsightError", "Ships", "demo", "detect", "evaluate", "export", "info", "train"]
+
+if TYPE_CHECKING:
+    from hullsight.api.demonstration import demo
+    from hullsight.api.detection import detect
+    from hullsight.api.evaluation import evaluate
+    from hullsight.api.models import export, info
+    from hullsight.api.training import train
+    from hullsight.errors import HullsightError
+    from hullsight.ships import Ships
+
+_HOMES = {
+    "HullsightError": "errors",
+    "Ships": "ships",
+    "demo": "api.demonstration",
+    "detect": "api.detection",
+    "evaluate": "api.evaluation",
+    "export": "api.models",
+    "info": "api.models",
+    "train": "api.training",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that `hullsight --help` waits for no library."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hullsight' has no attribute '{name}'")
+    return getattr(import_module(f"hullsight.{_HOMES[name]}"), name)

@@ -1,0 +1,30 @@
+"""Progress with time left, sent through logging so that the library itself stays quiet."""
+
+import logging
+import time
+from datetime import timedelta
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """Counts work. The command line draws its records as a bar, or as a line now and then."""
+
+    def __init__(self, label: str, total: int, done: int = 0) -> None:
+        self.label = label
+        self.total = total
+        self.done = done
+        self.started_s = time.monotonic()
+        self._done_at_start = done
+
+    def advance(self, steps: int = 1) -> None:
+        self.done += steps
+        log.info("%s", self, extra={"progress": self})
+
+    @property
+    def time_left(self) -> timedelta:
+        step_s = (time.monotonic() - self.started_s) / max(self.done - self._done_at_start, 1)
+        return timedelta(seconds=round(step_s * (self.total - self.done)))
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.done}/{self.total}, {self.time_left} left"
