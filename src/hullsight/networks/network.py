@@ -1,0 +1,106 @@
+"""The whole detector, assembled from an `Architecture`."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from hullsight import hull_code
+from hullsight.architecture import Architecture
+from hullsight.networks import yolov8
+from hullsight.networks.csbi import EGU, GSFEM
+from hullsight.networks.csd import DLKA, ContextGuidedBlock, GSConv, VoVGSCSP
+from hullsight.networks.pretrained import TimmBackbone
+
+
+class Predictions(NamedTuple):
+    """The head's raw outputs, each [batch, anchors, channels], and `yolov8.anchor_grid`."""
+
+    side_logits: Tensor
+    class_logits: Tensor
+    hull_codes: Tensor | None
+    anchors: Tensor
+
+
+class Network(nn.Module):
+    """Takes RGB in [0, 1], with sides that are multiples of 32."""
+
+    def __init__(self, architecture: Architecture, classes: int, *, download: bool = False) -> None:
+        super().__init__()
+        widths = architecture.widths[2:]
+        self.backbone = _backbone(architecture, download)
+        self.enhance = nn.ModuleList(
+            GSFEM(width, architecture) if architecture.gs_fem else nn.Identity() for width in widths
+        )
+        self.neck = _neck(architecture)
+        attended = architecture.d_lka_levels if architecture.d_lka else ()
+        self.attend = nn.ModuleList(
+            DLKA(width) if level in attended else nn.Identity()
+            for level, width in enumerate(widths, 3)
+        )
+        self.boxes = yolov8.box_branch(widths)
+        self.classes = yolov8.class_branch(widths, classes)
+        self.hulls = _hull_branch(widths) if architecture.hulls else None
+
+    def forward(self, images: Tensor) -> Predictions:
+        features = self.backbone(images)
+        features = self.neck([step(x) for step, x in zip(self.enhance, features, strict=True)])
+        features = [step(x) for step, x in zip(self.attend, features, strict=True)]
+        return Predictions(
+            self.boxes(features),
+            self.classes(features),
+            self.hulls(features) if self.hulls else None,
+            yolov8.anchor_grid(features),
+        )
+
+
+class DecodedNetwork(nn.Module):
+    """A network with the outputs of an exported file.
+
+    First YOLOv8's usual [batch, 4 + classes, anchors], with boxes as centre, width and height in
+    pixels. Then, if hulls are measured, their codes as [batch, 8, anchors].
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        predictions: Predictions = self.network(images)
+        boxes = yolov8.decode_boxes(predictions.side_logits, predictions.anchors)
+        low, high = boxes[..., :2], boxes[..., 2:]
+        scores = predictions.class_logits.float().sigmoid()
+        outputs = [torch.cat([(low + high) / 2, high - low, scores], -1)]
+        if predictions.hull_codes is not None:
+            outputs.append(predictions.hull_codes.float())
+        return [output.transpose(1, 2) for output in outputs]
+
+
+def _backbone(architecture: Architecture, download: bool) -> nn.Module:
+    if architecture.backbone:
+        return TimmBackbone(architecture.backbone, architecture.widths[2:], download=download)
+    block = ContextGuidedBlock if architecture.context_guided else yolov8.Bottleneck
+    return yolov8.Backbone(architecture, block)
+
+
+def _neck(architecture: Architecture) -> yolov8.Neck:
+    depth = architecture.depth(3)
+    conv = GSConv if architecture.slim_neck else yolov8.Conv
+    plain_block = partial(yolov8.Bottleneck, residual=False)
+    return yolov8.Neck(
+        architecture.widths[2:],
+        fuse=partial(VoVGSCSP, depth=depth)
+        if architecture.slim_neck
+        else partial(yolov8.C2f, depth=depth, block=plain_block),
+        upsample=EGU if architecture.egu else partial(nn.Upsample, scale_factor=2.0),
+        downsample=lambda width: conv(width, width, 3, 2),
+    )
+
+
+def _hull_branch(widths: tuple[int, ...]) -> yolov8.HeadBranch:
+    bias = torch.zeros(hull_code.CHANNELS)
+    bias[hull_code.LOG_LENGTH] = -0.1
+    bias[hull_code.LOG_BEAM] = math.log(hull_code.TYPICAL_BEAM_RATIO)
+    return yolov8.HeadBranch(widths, max(widths[0] // 2, 48), [bias] * len(widths))
