@@ -1,0 +1,1 @@
+"""Reading AIS, and matching its vessels to ships."""

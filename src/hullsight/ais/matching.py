@@ -1,0 +1,70 @@
+"""Matching a scene's ships to AIS vessels, one to one, by distance and length."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
+
+from hullsight.ais.fixes import Fix
+from hullsight.geometry import Flags, Floats
+
+# A report from anyone within this distance shows that a ship would have been heard.
+COVERAGE_M = 20_000
+# One standard deviation of a position: georeferencing and GPS, and an antenna anywhere on deck.
+_PLACING_M, _ANTENNA_SHARE = 40.0, 0.2
+_MOST_SPREAD_M = 1000.0
+_LENGTH_SHARE, _LENGTH_PIXELS = 0.2, 2.0
+_GATE = 3.0
+# Above any allowed pair's cost, and low enough that two poor pairs do not displace a sure one.
+_UNMATCHED_COST = 12.0
+_UNKNOWN_LENGTH_COST = 0.5
+
+
+def match_vessels(
+    ships_m: Floats,
+    ship_lengths_m: Floats,
+    vessels_m: Floats,
+    vessel_lengths_m: Floats,
+    fixes: Sequence[Fix],
+    pixel_m: float,
+) -> dict[int, int]:
+    """For each matched ship, its vessel. Positions are in metres; unknown lengths are NaN.
+
+    The cost is a negative log likelihood, so a vessel whose place is vague does not take a ship
+    from one that was heard on the spot.
+    """
+    if not len(ships_m) or not len(vessels_m):
+        return {}
+    reckoning_m = np.array([fix.uncertainty_m for fix in fixes])
+    antenna_m = _ANTENNA_SHARE * np.nan_to_num(vessel_lengths_m, nan=100)
+    spreads_m = np.hypot(np.hypot(_PLACING_M + pixel_m, antenna_m), reckoning_m)
+    spreads_m = spreads_m.clip(max=_MOST_SPREAD_M)
+    near = KDTree(ships_m).query_ball_point(vessels_m, _GATE * spreads_m)
+    vessels = np.repeat(np.arange(len(near)), [len(found) for found in near])
+    ships = np.concatenate(list(near)).astype(np.intp)
+
+    misses = np.hypot(*(ships_m[ships] - vessels_m[vessels]).T) / spreads_m[vessels]
+    ours, theirs = ship_lengths_m[ships], vessel_lengths_m[vessels]
+    # Judged against the shorter, or a dinghy could pass for a tanker.
+    tolerance_m = _LENGTH_SHARE * np.minimum(ours, theirs) + _LENGTH_PIXELS * pixel_m + 3
+    misfits = np.abs(ours - theirs) / tolerance_m
+    costs = misses**2 / 2 + np.nan_to_num(misfits**2 / 2, nan=_UNKNOWN_LENGTH_COST)
+    costs += np.log(spreads_m[vessels] / _PLACING_M)
+    allowed = ~(misfits > _GATE + 1)
+
+    # Every vessel also has a column of its own, which stands for "not seen".
+    own = np.arange(len(vessels_m))
+    rows, columns = np.append(vessels[allowed], own), np.append(ships[allowed], len(ships_m) + own)
+    weights = np.append(costs[allowed], np.full(len(own), _UNMATCHED_COST))
+    graph = csr_array((weights + 1, (rows, columns)))
+    pairs = zip(*min_weight_full_bipartite_matching(graph), strict=True)
+    return {int(ship): int(vessel) for vessel, ship in pairs if ship < len(ships_m)}
+
+
+def covered(ships_m: Floats, heard_m: Floats) -> Flags:
+    if not len(heard_m) or not len(ships_m):
+        return np.zeros(len(ships_m), bool)
+    near: Flags = KDTree(heard_m).query(ships_m)[0] <= COVERAGE_M
+    return near

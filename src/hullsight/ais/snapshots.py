@@ -1,0 +1,74 @@
+"""The traffic around one place at one instant, gathered from a stream of reports."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hullsight.ais.fixes import Fix, fix_at
+from hullsight.ais.reading import read_reports
+from hullsight.ais.reports import Registry, Report
+from hullsight.geometry import Floats
+
+# Moored ships report every three minutes, and satellites hear them less often.
+WINDOW_S = 30 * 60
+# Farther than a fast ferry runs in that time.
+_MARGIN_M = 40_000
+_DEGREE_M = 110_500
+
+
+class Snapshot:
+    """Keeps two reports a vessel: the nearest before and after the instant."""
+
+    def __init__(self, time_s: float, centre_lonlat: Floats, radius_m: float) -> None:
+        self.time_s = time_s
+        self._lon, self._lat = centre_lonlat.tolist()
+        self._lat_reach = (radius_m + _MARGIN_M) / _DEGREE_M
+        poleward = min(abs(self._lat) + self._lat_reach, 89.99)
+        self._lon_reach = self._lat_reach / math.cos(math.radians(poleward))
+        self._before: dict[int, Report] = {}
+        self._after: dict[int, Report] = {}
+
+    def is_near(self, lon: float, lat: float) -> bool:
+        return (
+            abs(lat - self._lat) <= self._lat_reach
+            and abs((lon - self._lon + 180) % 360 - 180) <= self._lon_reach
+        )
+
+    def offer(self, report: Report) -> None:
+        gap_s = abs(report.time_s - self.time_s)
+        if gap_s <= WINDOW_S and self.is_near(report.lon, report.lat):
+            side = self._before if report.time_s <= self.time_s else self._after
+            if report.mmsi not in side or gap_s < abs(side[report.mmsi].time_s - self.time_s):
+                side[report.mmsi] = report
+
+    @property
+    def heard_lonlat(self) -> Floats:
+        """Where anyone at all was heard, shore stations and buoys included."""
+        reports = [*self._before.values(), *self._after.values()]
+        return np.array([[report.lon, report.lat] for report in reports]).reshape(-1, 2)
+
+    def fixes(self, registry: Registry) -> list[Fix]:
+        return [
+            fix_at(
+                self.time_s, self._before.get(mmsi), self._after.get(mmsi), registry.vessel(mmsi)
+            )
+            for mmsi in sorted(self._before.keys() | self._after.keys())
+            if registry.vessel(mmsi).is_ship
+        ]
+
+
+def fill_snapshots(path: Path, snapshots: Sequence[Snapshot]) -> Registry:
+    """One pass over the file serves every scene."""
+    registry = Registry()
+
+    def near_any(lon: float, lat: float) -> bool:
+        return any(snapshot.is_near(lon, lat) for snapshot in snapshots)
+
+    for report in read_reports(
+        path, registry, snapshots[0].is_near if len(snapshots) == 1 else near_any
+    ):
+        for snapshot in snapshots:
+            snapshot.offer(report)
+    return registry

@@ -1,0 +1,81 @@
+"""The interface through which scenes and cameras see a model, and its implementation."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hullsight import geometry, hull_code
+from hullsight.architecture import STRIDES
+from hullsight.geometry import Pixels
+from hullsight.model_files import ModelMetadata, Sampling
+from hullsight.scenes.scene import BLANK
+from hullsight.ships import Ships
+
+Tensor = NDArray[np.float32]
+# From [batch, 3, height, width] in [0, 1] to the outputs of an exported file.
+Runner = Callable[[Tensor], Sequence[Tensor]]
+
+
+class Detector(Protocol):
+    @property
+    def identity(self) -> str:
+        """Differs between detectors that may find different ships."""
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """The names that it can give."""
+
+    @property
+    def confidence(self) -> float:
+        """The score from which a ship is reported, unless the user says otherwise."""
+
+    @property
+    def reach_px(self) -> int:
+        """The largest ship that it can be trusted to see whole."""
+
+    @property
+    def sampling(self) -> Sampling:
+        """Whether it learnt from crops at native resolution, or from whole resized images."""
+
+    def find(self, pixels: Pixels, min_score: float) -> Ships:
+        """Every ship in an RGB picture of any size, each once, best first."""
+
+
+class NetworkDetector:
+    def __init__(self, metadata: ModelMetadata, run: Runner, identity: str = "") -> None:
+        self.metadata = metadata
+        self.identity = identity
+        self.classes = metadata.classes
+        self.confidence = metadata.confidence
+        self.reach_px = metadata.image_size
+        self.sampling = metadata.sampling
+        self._run = run
+        self._classes = np.array(metadata.classes, object)
+
+    def find(self, pixels: Pixels, min_score: float) -> Ships:
+        height, width = pixels.shape[:2]
+        main, *extra = (output[0] for output in self._run(network_input(pixels)))
+        scores = main[4:].max(0)
+        anchors = np.flatnonzero(scores >= min_score)
+        centres, sides = main[:4, anchors].T.astype(np.float64).reshape(-1, 2, 2).swapaxes(0, 1)
+        boxes = np.concatenate([centres - sides / 2, centres + sides / 2], 1)
+        visible = boxes.clip(0, [width, height] * 2)
+        hulls, has_bow = np.full((len(anchors), 5), np.nan), np.zeros(len(anchors), bool)
+        if extra:
+            hulls, has_bow = hull_code.decode(extra[0][:, anchors].T.astype(np.float64), boxes)
+        classes = self._classes[main[4:, anchors].argmax(0)]
+        ships = Ships.of(visible, scores[anchors], classes, hulls, has_bow)
+        return ships[geometry.box_areas(visible) > 0].without_duplicates()
+
+
+def network_input(pixels: Pixels) -> Tensor:
+    """Pads right and below to whole cells of the coarsest stride, so coordinates do not move."""
+    below, right = (-side % STRIDES[-1] for side in pixels.shape[:2])
+    padded = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3)
+    planes = np.empty((1, 3, *padded.shape[:2]), np.float32)
+    for plane, channel in zip(planes[0], cv2.split(padded), strict=True):
+        np.multiply(channel, np.float32(1 / 255), out=plane)
+    return planes

@@ -1,0 +1,46 @@
+"""The layout of our ONNX files."""
+
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import numpy_helper
+
+from hullsight.errors import InputError
+
+INPUT = "images"
+OUTPUTS = ("output0", "hulls")
+WEIGHT_PREFIX = "network."
+HALF_SUFFIX = ":fp16"
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    try:
+        return onnx.load(path, format="protobuf", load_external_data=False)
+    except (OSError, DecodeError) as error:
+        raise InputError(f"{path}: not a readable ONNX file: {error}") from error
+
+
+def read_properties(model: onnx.ModelProto) -> dict[str, str]:
+    return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def stored_weights(model: onnx.ModelProto) -> dict[str, NDArray[Any]]:
+    """By the names that the graph's nodes use."""
+    return {
+        tensor.name.removesuffix(HALF_SUFFIX): numpy_helper.to_array(tensor)
+        for tensor in model.graph.initializer
+    }
+
+
+def read_weights(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
+    """The network's weights by their PyTorch names, and the file's properties."""
+    model = read_model(path)
+    weights = {
+        name.removeprefix(WEIGHT_PREFIX): values
+        for name, values in stored_weights(model).items()
+        if name.startswith(WEIGHT_PREFIX)
+    }
+    return weights, read_properties(model)

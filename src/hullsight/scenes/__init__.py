@@ -1,0 +1,1 @@
+"""Still imagery of any size: reading, tiling, merging and georeferencing."""

@@ -1,0 +1,77 @@
+"""Finding every ship in a scene, a tile at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hullsight import geometry
+from hullsight.geometry import Flags, Floats
+from hullsight.inference.detector import Detector
+from hullsight.scenes.merging import WHOLE_SCORE_SHARE, merge
+from hullsight.scenes.scene import Scene
+from hullsight.scenes.tiling import Tile, Tiling
+from hullsight.ships import Ships
+
+_EDGE_PX = 4
+
+
+def find_ships(
+    scene: Scene, detector: Detector, min_score: float, tiling: Tiling | None = None
+) -> Ships:
+    tiling = tiling or Tiling(detector.reach_px, detector.sampling)
+    tiles = tiling.tiles(scene.width, scene.height, scene.pixel_size_m)
+    return search(
+        scene, tiles, lambda tile: search_tile(scene, tile, detector, min_score), min_score
+    )
+
+
+def search(
+    scene: Scene, tiles: Sequence[Tile], look: Callable[[Tile], Ships], min_score: float
+) -> Ships:
+    """Merges what `look` finds in each tile."""
+    if not tiles:
+        return Ships.of()
+    found = [look(tile) for tile in tiles]
+    levels = np.repeat([tile.level for tile in tiles], [len(ships) for ships in found])
+    cut = [_cut(ships.boxes, tile) for tile, ships in zip(tiles, found, strict=True)]
+    ships = Ships.concatenate(found)
+    if len(tiles) > 1:
+        ships = merge(ships, levels, np.concatenate(cut))
+    ships = ships[ships.scores >= min_score]
+    return replace(ships, boxes=ships.boxes.clip(0, [scene.width, scene.height] * 2))
+
+
+def search_tile(scene: Scene, tile: Tile, detector: Detector, min_score: float) -> Ships:
+    """The ships that this tile answers for, in the scene's pixels."""
+    pixels, valid = scene.read(tile.window, tile.size)
+    if pixels[0].min() == pixels[0].max() and pixels.min() == pixels.max():
+        return Ships.of()
+    # Looking lower at coarse scales makes merging the same whatever the threshold.
+    ships = detector.find(pixels, min_score * WHOLE_SCORE_SHARE**tile.level)
+    if valid is not None:
+        ships = ships[_on_data(ships.boxes, valid)]
+    window = tile.window
+    scale = window.width / tile.size[0], window.height / tile.size[1]
+    ships = ships.mapped(scale, (window.left, window.top))
+    centres = geometry.box_centres(ships.boxes)
+    owned = ((centres >= tile.core[:2]) & (centres < tile.core[2:])).all(1)
+    return ships[owned & (geometry.box_sides(ships.boxes).max(1) >= tile.smallest_ship_px)]
+
+
+def _cut(boxes: Floats, tile: Tile) -> Flags:
+    margins = (boxes - tile.window.box) * [1, 1, -1, -1]
+    has_neighbour = np.isfinite(tile.core)
+    cut: Flags = ((margins < _EDGE_PX * tile.window.width / tile.size[0]) & has_neighbour).any(1)
+    return cut
+
+
+def _on_data(boxes: Floats, valid: Flags) -> Flags:
+    """Whether most of each box is data. Its centre alone may be a burnt-out pixel."""
+    steps = np.linspace(0.1, 0.9, 5)
+    x, y = (
+        (boxes[:, [axis]] + geometry.box_sides(boxes)[:, [axis]] * steps).astype(int).clip(0, last)
+        for axis, last in enumerate((valid.shape[1] - 1, valid.shape[0] - 1))
+    )
+    mostly: Flags = valid[y[:, :, None], x[:, None, :]].mean((1, 2)) > 0.5
+    return mostly

@@ -1,0 +1,101 @@
+"""At which scales a scene is looked at, and how each scale is cut into tiles.
+
+A network knows ships up to about the size of its training pictures: its reach. Each scale answers
+for the ships too large for the one before. Tiles overlap by the reach, so a ship lies whole in
+the tile whose core holds its centre.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hullsight.errors import InputError
+from hullsight.model_files import Sampling
+from hullsight.scenes.scene import Window
+
+DEFAULT_TILE_PX = 1920
+_LONGEST_SHIP_M = 460
+# Finer pixels add time and no ships. Coarser ones are enlarged, since the finest stride is 8 px.
+_FINEST_PIXEL_M, _COARSEST_PIXEL_M = 0.25, 4.0
+_MOST_ENLARGEMENT = 3.0
+_MOST_SCALE_STEP = 4.0
+_REACH_TOLERANCE = 1.15
+# Neighbouring scales share the sizes from this part of the finer one's reach upwards.
+_HANDOVER = 0.6
+# Two tiles may each put a ship's centre just on the other's side of their border.
+_CORE_SLACK_PX = 16
+_LARGEST_FITTED_PX = 2048
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`core` and `smallest_ship_px` are in the scene's pixels; `size` is what the detector sees."""
+
+    level: int
+    window: Window
+    size: tuple[int, int]
+    core: tuple[float, float, float, float]
+    smallest_ship_px: float
+
+
+@dataclass(frozen=True)
+class Tiling:
+    reach_px: int
+    sampling: Sampling = "crop"
+    tile_px: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.tile_px is not None and self.tile_px < 1.5 * self.reach_px:
+            raise InputError(f"--tile must be at least {math.ceil(1.5 * self.reach_px)} px")
+
+    def finest_scale(
+        self, width: int, height: int, pixel_m: tuple[float, float] | None
+    ) -> tuple[float, float]:
+        """Working pixels for each of the scene's, across and down. Training uses it too."""
+        if pixel_m is not None:
+            finest = min(pixel_m)
+            wanted = min(max(finest, _FINEST_PIXEL_M), _COARSEST_PIXEL_M)
+            working_m = max(wanted, finest / _MOST_ENLARGEMENT)
+            across, down = (side / working_m for side in pixel_m)
+            # Not worth resampling for the few per cent by which a projection distorts.
+            return (1, 1) if abs(across - 1) < 0.03 and abs(down - 1) < 0.03 else (across, down)
+        if self.sampling == "fit" and max(width, height) <= _LARGEST_FITTED_PX:
+            return (self.reach_px / max(width, height),) * 2
+        return 1, 1
+
+    def tiles(self, width: int, height: int, pixel_m: tuple[float, float] | None) -> list[Tile]:
+        across, down = self.finest_scale(width, height, pixel_m)
+        longest_px = max(width * across, height * down)
+        if pixel_m is not None:
+            longest_px = min(longest_px, _LONGEST_SHIP_M / pixel_m[0] * across)
+        excess = longest_px / self.reach_px
+        coarser = math.ceil(math.log(excess, _MOST_SCALE_STEP)) if excess > _REACH_TOLERANCE else 0
+        tiles, smallest_px = [], 0.0
+        for level in range(coarser + 1):
+            factor = excess ** (-level / coarser) if level else 1
+            scale = across * factor, down * factor
+            overlap_px = min(self.reach_px, longest_px * factor + 2 * _CORE_SLACK_PX)
+            for top, rows, core_top, core_bottom in self._spans(height, scale[1], overlap_px):
+                for left, columns, core_left, core_right in self._spans(
+                    width, scale[0], overlap_px
+                ):
+                    size = max(round(columns * scale[0]), 1), max(round(rows * scale[1]), 1)
+                    core = core_left, core_top, core_right, core_bottom
+                    window = Window(left, top, columns, rows)
+                    tiles.append(Tile(level, window, size, core, smallest_px))
+            smallest_px = _HANDOVER * self.reach_px / max(scale)
+        return tiles
+
+    def _spans(
+        self, extent: int, scale: float, overlap_px: float
+    ) -> Iterator[tuple[int, int, float, float]]:
+        """Along one axis: each tile's start and length, and where its core starts and ends."""
+        tile_px = self.tile_px or max(DEFAULT_TILE_PX, 2 * self.reach_px)
+        overlap, slack = overlap_px / scale, _CORE_SLACK_PX / scale
+        count = max(math.ceil((extent - overlap) / (tile_px / scale - overlap)), 1)
+        length = min(math.ceil((extent + (count - 1) * overlap) / count), extent)
+        for index in range(count):
+            start = round(index * (extent - length) / max(count - 1, 1))
+            low = start + overlap / 2 - slack if index else -math.inf
+            high = start + length - overlap / 2 + slack if index < count - 1 else math.inf
+            yield start, length, low, high
