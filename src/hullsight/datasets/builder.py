@@ -1,0 +1,97 @@
+"""What every reader does alike: check labels against their image, repair them and keep a record."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hullsight import geometry
+from hullsight.datasets.dataset import SPLITS, Dataset, Fault, Label, Sample
+from hullsight.errors import InputError
+from hullsight.geometry import Floats
+from hullsight.scenes.sources import image_header
+
+# A label with its place in its file, such as "labels/a.txt:3".
+Placed = tuple[str, Label]
+
+# Formats round their coordinates; that is not worth a report.
+_ROUNDING_PX = 1.0
+# From stored to upright pixels, for the EXIF orientations that swap width and height.
+_TURNS = {5: [[0, 1], [1, 0]], 6: [[0, -1], [1, 0]], 7: [[0, -1], [-1, 0]], 8: [[0, 1], [-1, 0]]}
+
+
+class DatasetBuilder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._splits: dict[str, list[Sample]] = {}
+        self._faults: list[Fault] = []
+
+    def report(self, place: object, problem: str) -> None:
+        self._faults.append(Fault(str(place), problem))
+
+    def add(
+        self,
+        split: str,
+        image: Path,
+        labels: Iterable[Placed],
+        *,
+        drawn_on: tuple[float, float] | None = None,
+        normalised: bool = False,
+        image_id: int | str | None = None,
+        source: str | None = None,
+    ) -> None:
+        """`drawn_on` is the image's size according to the labels, where the format states one."""
+        try:
+            width, height, orientation = image_header(image)
+        except InputError as error:
+            self.report(image, f"left out: {str(error).removeprefix(f'{image}: ')}")
+            return
+        size = np.array([width, height], np.float64)
+        matrix, shift = np.diag(size if normalised else np.ones(2)), np.zeros(2)
+        if drawn_on and min(drawn_on) > 0 and drawn_on != (width, height):
+            if drawn_on == (height, width) and orientation in _TURNS:
+                matrix = np.array(_TURNS[orientation], np.float64)
+                shift = size * (matrix.sum(1) < 0)
+                self.report(image, "its labels ignore its EXIF orientation; turned with it")
+            else:
+                matrix = np.diag(size / drawn_on)
+                stated = f"{drawn_on[0]:g} x {drawn_on[1]:g}"
+                self.report(image, f"is {width} x {height}, not {stated}; labels scaled to fit")
+        moved = not np.array_equal(matrix, np.eye(2))
+        checked = (
+            self._checked(place, label.mapped(matrix, shift) if moved else label, size)
+            for place, label in labels
+        )
+        kept = tuple(label for label in checked if label is not None)
+        self._splits.setdefault(split, []).append(
+            Sample(image, width, height, kept, image_id, source)
+        )
+
+    def build(
+        self,
+        classes: Sequence[str] = (),
+        category_ids: Mapping[int, str] | None = None,
+        named_split: str | None = None,
+    ) -> Dataset:
+        """Without `classes`, they are the names in use, in alphabetical order."""
+        if not self._splits:
+            cause = f" ({self._faults[0]})" if self._faults else ""
+            raise InputError(f"{self.path}: no usable images{cause}")
+        splits = {name: self._splits[name] for name in SPLITS if name in self._splits}
+        used = {label.name for part in splits.values() for one in part for label in one.labels}
+        names = tuple(dict.fromkeys([*classes, *sorted(used)]))
+        named_split = named_split if named_split in splits else None
+        return Dataset(self.path, names, splits, self._faults, category_ids or {}, named_split)
+
+    def _checked(self, place: str, label: Label, size: Floats) -> Label | None:
+        if not np.isfinite(label.box).all() or geometry.box_sides(label.box).min() <= 0:
+            self.report(place, "left out: its box has no area")
+            return None
+        clipped = label.box.clip(0, np.tile(size, 2))
+        if geometry.box_sides(clipped).min() <= 0:
+            self.report(place, "left out: it lies wholly outside its image")
+            return None
+        if np.abs(clipped - label.box).max() > _ROUNDING_PX:
+            self.report(place, "clipped to its image")
+        return replace(label, box=clipped)

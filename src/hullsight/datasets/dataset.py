@@ -1,0 +1,118 @@
+"""A labelled set in memory, whatever format it came in."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hullsight import geometry
+from hullsight.errors import InputError
+from hullsight.geometry import BEAM, Floats
+
+SPLITS = ("train", "val", "test")
+_SPLIT_WORDS = {
+    "train": ("train", "training", "trainval"),
+    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """One object, in pixels of the upright image. `keel` is the bow and the stern, as [2, 2].
+
+    Detections on a `difficult` object or inside a `crowd` count neither for nor against.
+    """
+
+    name: str
+    box: Floats
+    outline: Floats | None = None
+    keel: Floats | None = None
+    difficult: bool = False
+    crowd: bool = False
+
+    @classmethod
+    def outlined(cls, name: str, outline: Floats, *, difficult: bool = False) -> Self:
+        return cls(name, geometry.bounding_boxes(outline), outline, difficult=difficult)
+
+    @property
+    def ignored(self) -> bool:
+        return self.difficult or self.crowd
+
+    @cached_property
+    def hull(self) -> Floats:
+        """As much of the hull as this label knows."""
+        around = np.full(5, np.nan) if self.outline is None else geometry.hull_around(self.outline)
+        if self.keel is None:
+            return around
+        hull = geometry.hull_between(*self.keel)
+        hull[BEAM] = around[BEAM]
+        return hull
+
+    def mapped(self, matrix: Floats, shift: Floats) -> Self:
+        """Under a scaling, mirroring or quarter turn, which keeps a box a box."""
+        return replace(
+            self,
+            box=geometry.bounding_boxes(self.box.reshape(2, 2) @ matrix.T + shift),
+            outline=None if self.outline is None else self.outline @ matrix.T + shift,
+            keel=None if self.keel is None else self.keel @ matrix.T + shift,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    path: Path
+    width: int
+    height: int
+    labels: tuple[Label, ...]
+    image_id: int | str | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something wrong in a set, where it is, and what was done about it."""
+
+    place: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.problem}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: Path
+    classes: tuple[str, ...]
+    splits: Mapping[str, Sequence[Sample]]
+    faults: Sequence[Fault] = ()
+    category_ids: Mapping[int, str] = field(default_factory=dict)
+    # The split whose own index file the user named.
+    named_split: str | None = None
+
+    def samples(self) -> Iterator[Sample]:
+        return (sample for samples in self.splits.values() for sample in samples)
+
+    def choose_split(self, asked: str | None) -> str:
+        """The split to score: the one asked for, or else the one most held out."""
+        if asked is None:
+            return self.named_split or next(name for name in SPLITS[::-1] if name in self.splits)
+        name = split_in(asked) or asked
+        if name not in self.splits:
+            raise InputError(f"{self.path}: has no '{asked}' split, only {', '.join(self.splits)}")
+        return name
+
+
+def split_in(text: str) -> str | None:
+    """The split that a file's or folder's name speaks of."""
+    words = set(re.findall(r"[a-z]+", text.lower()))
+    return next((name for name, spellings in _SPLIT_WORDS.items() if words & set(spellings)), None)
+
+
+def class_key(name: str) -> str:
+    """Classes are matched by name, whatever the letter case and the word separator."""
+    return re.sub(r"[\s_-]+", " ", name.strip().casefold())

@@ -1,0 +1,29 @@
+"""Label files that hold one object a line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hullsight.files import read_text
+from hullsight.geometry import Floats
+
+
+def numbered_fields(file: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each line that says something, with its place. Spaces, semicolons or commas part fields."""
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        fields = re.sub(r",\s|;", " ", line.partition("#")[0]).split()
+        if len(fields) == 1:
+            fields = [field for field in fields[0].split(",") if field]
+        if fields:
+            yield f"{file}:{number}", fields
+
+
+def parse_numbers(fields: Sequence[str]) -> Floats | None:
+    """None unless all are finite numbers. A comma inside a field is a decimal one."""
+    try:
+        numbers = np.array([float(field.replace(",", ".")) for field in fields])
+    except ValueError:
+        return None
+    return numbers if np.isfinite(numbers).all() else None

@@ -1,0 +1,1 @@
+"""Scoring detections against labels, and the plots of those scores."""

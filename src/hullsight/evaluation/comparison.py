@@ -1,0 +1,92 @@
+"""One image's detections set against its labels."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from hullsight import geometry
+from hullsight.datasets.dataset import Sample, class_key
+from hullsight.evaluation.curves import Tally
+from hullsight.evaluation.matching import MISSED, Overlaps, box_overlaps, match
+from hullsight.geometry import BEAM, Flags, Floats, Indices
+from hullsight.ships import Ships
+
+
+class Comparison:
+    """`untyped` holds the keys of the classes that mean "a ship, type unknown"."""
+
+    def __init__(self, sample: Sample, ships: Ships, untyped: Collection[str] = ()) -> None:
+        labels = sample.labels
+        self.source = sample.source
+        self.ships = ships[np.argsort(-ships.scores, kind="stable")]
+        self.found_keys = np.array([class_key(name) for name in self.ships.classes], object)
+        self.true_keys = np.array([class_key(label.name) for label in labels], object)
+        self.untyped = np.array([key in untyped for key in self.true_keys], bool)
+        self.ignored = np.array([label.ignored for label in labels], bool)
+        self.has_bow = np.array([label.keel is not None for label in labels], bool)
+        self._labels = labels
+        self._crowd = np.array([label.crowd for label in labels], bool)
+        boxes = np.array([label.box for label in labels]).reshape(-1, 4)
+        self._overlaps = box_overlaps(self.ships.boxes, boxes, self._crowd)
+
+    @cached_property
+    def true_hulls(self) -> Floats:
+        return np.array([label.hull for label in self._labels]).reshape(-1, 5)
+
+    def tally(self, key: str) -> Tally:
+        own = self.true_keys == key
+        ignored = (own & self.ignored) | self.untyped
+        return self._tally(self._overlaps, self.found_keys == key, own & ~ignored, ignored)
+
+    def tally_any_type(self) -> Tally:
+        everything = np.ones(len(self.ships), bool)
+        return self._tally(self._overlaps, everything, ~self.ignored, self.ignored)
+
+    def tally_hulls(self) -> Tally:
+        """By the overlap of hulls, types aside. Labels without a whole hull are ignored."""
+        wanted = ~np.isnan(self.true_hulls[:, BEAM]) & ~self.ignored
+        detections, labels, iou = self._overlaps
+        whole = wanted[labels]
+        iou = iou.copy()
+        iou[whole] = geometry.polygon_iou(
+            shapely.polygons(self.ships.corners[detections[whole]]),
+            shapely.polygons(geometry.hull_corners(self.true_hulls[labels[whole]])),
+        )
+        # The others are ignored at every threshold, as long as the boxes agree on which they are.
+        iou[~whole] = iou[~whole] >= 0.5
+        everything = np.ones(len(self.ships), bool)
+        return self._tally(Overlaps(detections, labels, iou), everything, wanted, ~wanted)
+
+    def pairs(self, confidence: float) -> Indices:
+        """For each detection from that confidence up, its label at IoU 0.5 whatever the type."""
+        count = int((self.ships.scores >= confidence).sum())
+        overlaps = self._overlaps.where(self._overlaps.detections < count)
+        matches: Indices = match(overlaps, count, self.ignored, self._crowd, np.array([0.5]))[0]
+        return matches
+
+    def confusions(self, confidence: float) -> list[tuple[str | None, str | None]]:
+        """(predicted, true) class keys, with None for the background."""
+        matches = self.pairs(confidence)
+        scored = ~self.ignored & ~self.untyped
+        missed = scored.copy()
+        missed[matches[matches != MISSED]] = False
+        return [
+            *(
+                (found, None if label == MISSED else self.true_keys[label])
+                for found, label in zip(self.found_keys, matches, strict=False)
+                if label == MISSED or scored[label]
+            ),
+            *((None, true) for true in self.true_keys[missed]),
+        ]
+
+    def _tally(self, overlaps: Overlaps, detections: Flags, wanted: Flags, ignored: Flags) -> Tally:
+        return Tally.of(
+            self.ships.scores,
+            overlaps,
+            detections=detections,
+            wanted=wanted,
+            ignored=ignored,
+            crowd=self._crowd,
+        )

@@ -1,0 +1,79 @@
+"""Precision and recall as the confidence falls, and average precision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hullsight.evaluation.matching import MISSED, Overlaps, match
+from hullsight.geometry import Flags, Floats
+
+AP_RULE = (
+    "COCO: mean of the interpolated precision at 101 recall levels, IoU 0.50 to 0.95 in steps of "
+    "0.05, all sizes, no cap on detections"
+)
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+RECALL_LEVELS = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Detections, best first. `hit` and `counted` are [IoU thresholds, detections]."""
+
+    scores: Floats
+    hit: Flags
+    counted: Flags
+    labels: int
+
+    @classmethod
+    def of(
+        cls,
+        scores: Floats,
+        overlaps: Overlaps,
+        *,
+        detections: Flags,
+        wanted: Flags,
+        ignored: Flags,
+        crowd: Flags,
+    ) -> Self:
+        """Scores the chosen detections of one image against its wanted and ignored labels."""
+        relevant = detections[overlaps.detections] & (wanted | ignored)[overlaps.labels]
+        matches = match(overlaps.where(relevant), len(scores), ignored, crowd, IOU_THRESHOLDS)
+        matches = matches[:, detections]
+        hit = np.append(wanted, False)[matches]
+        return cls(scores[detections], hit, hit | (matches == MISSED), int(wanted.sum()))
+
+    @classmethod
+    def joined(cls, tallies: Sequence[Self]) -> Self:
+        scores = np.concatenate([tally.scores for tally in tallies])
+        order = np.argsort(-scores, kind="stable")
+        return cls(
+            scores[order],
+            np.concatenate([tally.hit for tally in tallies], 1)[:, order],
+            np.concatenate([tally.counted for tally in tallies], 1)[:, order],
+            sum(tally.labels for tally in tallies),
+        )
+
+    def interpolated_precision(self) -> Floats:
+        """[IoU thresholds, RECALL_LEVELS]: the best precision at each recall or beyond."""
+        hits = self.hit.cumsum(1)
+        precision = hits / np.maximum(self.counted.cumsum(1), 1)
+        best = np.maximum.accumulate(precision[:, ::-1], 1)[:, ::-1]
+        return np.array(
+            [
+                np.append(row, 0)[np.searchsorted(recall, RECALL_LEVELS)]
+                for row, recall in zip(best, hits / max(self.labels, 1), strict=True)
+            ]
+        )
+
+    def precision_recall(self, confidences: Floats) -> Floats:
+        """[2, confidences], at IoU 0.5."""
+        kept = np.searchsorted(-self.scores, -confidences, side="right")
+        hits = np.append(0, self.hit[0].cumsum())[kept]
+        counted = np.append(0, self.counted[0].cumsum())[kept]
+        return np.array([hits / np.maximum(counted, 1), hits / max(self.labels, 1)])
+
+
+def f1_score(precision: Floats, recall: Floats) -> Floats:
+    return 2 * precision * recall / np.maximum(precision + recall, 1e-12)

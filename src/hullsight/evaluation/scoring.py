@@ -1,0 +1,186 @@
+"""The scores of a whole split."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from hullsight import geometry
+from hullsight.datasets.dataset import class_key
+from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.curves import AP_RULE, Tally, f1_score
+from hullsight.evaluation.matching import MISSED
+from hullsight.geometry import BEAM, DIRECTION, LENGTH, Floats
+
+# Detections are scored from here up, so that the precision-recall curve is whole.
+LOWEST_SCORE = 0.001
+CONFIDENCES = np.arange(1, 100) / 100
+BACKGROUND = "background"
+
+
+class Scores(BaseModel):
+    """Means over the classes that have labels. F1 is that of the mean precision and recall."""
+
+    labels: int
+    precision: float
+    recall: float
+    f1: float
+    map50: float
+    map50_95: float
+
+
+class HullScores(BaseModel):
+    """Errors are medians over the found ships whose label tells the quantity."""
+
+    ships: int
+    oriented_ap50: float | None
+    oriented_ap50_95: float | None
+    length_error: float | None
+    beam_error: float | None
+    axis_error_deg: float | None
+    heading_error_deg: float | None
+    heading_given: float | None
+    bow_correct: float | None
+
+
+class GroupScores(Scores):
+    images: int
+    false_alarms: int
+    any_type: Scores
+    hulls: HullScores | None
+
+
+class Report(GroupScores):
+    confidence: float
+    ap_rule: str = AP_RULE
+    classes: dict[str, Scores]
+    sources: dict[str, GroupScores]
+    confusion_classes: list[str]
+    # [predicted][true], as shares of each true class
+    confusion_matrix: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    report: Report
+    tallies: Mapping[str, Tally]
+
+
+def score(
+    comparisons: Sequence[Comparison], classes: Sequence[str], confidence: float | None
+) -> Evaluation:
+    """Without a confidence, it takes the one that gives the best F1."""
+    tallies = _class_tallies(comparisons, classes)
+    if confidence is None:
+        confidence = best_confidence(list(tallies.values()))
+    sources = sorted({one.source for one in comparisons if one.source})
+    groups = {name: [one for one in comparisons if one.source == name] for name in sources}
+    names = [*classes, BACKGROUND]
+    report = Report(
+        **dict(_group_scores(comparisons, tallies, confidence)),
+        confidence=confidence,
+        classes={name: _scores([tally], confidence) for name, tally in tallies.items()},
+        sources={
+            name: _group_scores(group, _class_tallies(group, classes), confidence)
+            for name, group in groups.items()
+            if len(groups) > 1
+        },
+        confusion_classes=names,
+        confusion_matrix=_confusion_matrix(comparisons, classes, confidence).tolist(),
+    )
+    return Evaluation(report, tallies)
+
+
+def mean_precision_recall(tallies: Sequence[Tally], confidences: Floats) -> Floats:
+    curves = [tally.precision_recall(confidences) for tally in tallies]
+    return np.mean(curves, 0) if curves else np.zeros((2, len(confidences)))
+
+
+def best_confidence(tallies: Sequence[Tally]) -> float:
+    """The peak of F1, smoothed over 0.05 each way so that a small split's luck does not set it."""
+    f1 = f1_score(*mean_precision_recall(tallies, CONFIDENCES))
+    if not f1.any():
+        return 0.25
+    smoothed = np.convolve(np.pad(f1, 5, "edge"), np.bartlett(13)[1:-1], "valid")
+    return float(CONFIDENCES[smoothed.argmax()])
+
+
+def _class_tallies(comparisons: Sequence[Comparison], classes: Sequence[str]) -> dict[str, Tally]:
+    tallies = {
+        name: Tally.joined([one.tally(class_key(name)) for one in comparisons]) for name in classes
+    }
+    return {name: tally for name, tally in tallies.items() if tally.labels}
+
+
+def _scores(tallies: Sequence[Tally], confidence: float) -> Scores:
+    precision, recall = mean_precision_recall(tallies, np.array([confidence]))
+    ap = np.array([tally.interpolated_precision().mean(1) for tally in tallies] or [[0.0]])
+    return Scores(
+        labels=sum(tally.labels for tally in tallies),
+        precision=precision[0],
+        recall=recall[0],
+        f1=f1_score(precision, recall)[0],
+        map50=ap[:, 0].mean(),
+        map50_95=ap.mean(),
+    )
+
+
+def _group_scores(
+    comparisons: Sequence[Comparison], tallies: Mapping[str, Tally], confidence: float
+) -> GroupScores:
+    return GroupScores(
+        **dict(_scores(list(tallies.values()), confidence)),
+        images=len(comparisons),
+        false_alarms=sum(int((one.pairs(confidence) == MISSED).sum()) for one in comparisons),
+        any_type=_scores([Tally.joined([one.tally_any_type() for one in comparisons])], confidence),
+        hulls=_hull_scores(comparisons, confidence),
+    )
+
+
+def _hull_scores(comparisons: Sequence[Comparison], confidence: float) -> HullScores | None:
+    if not any(one.ships.measured.any() for one in comparisons):
+        return None
+    labelled = [one for one in comparisons if np.isfinite(one.true_hulls).any()]
+    if not labelled:
+        return None
+    rows = []
+    for one in labelled:
+        matches = one.pairs(confidence)
+        found = np.flatnonzero(matches != MISSED)
+        true = matches[found]
+        bows = one.ships.has_bow[found], one.has_bow[true]
+        rows.append(np.column_stack([one.ships.hulls[found], one.true_hulls[true], *bows]))
+    ours, theirs, bows_known = np.split(np.concatenate(rows), [5, 10], 1)
+    given, known = bows_known.T > 0
+    errors = np.abs(ours[:, [LENGTH, BEAM]] / theirs[:, [LENGTH, BEAM]] - 1)
+    turns_deg = geometry.angle_between_deg(ours[:, DIRECTION], theirs[:, DIRECTION], 360)
+    outlined = [one.tally_hulls() for one in labelled if np.isfinite(one.true_hulls[:, BEAM]).any()]
+    oriented = _scores([Tally.joined(outlined)], confidence) if outlined else None
+    return HullScores(
+        ships=int(np.isfinite(errors[:, 0]).sum()),
+        oriented_ap50=oriented.map50 if oriented else None,
+        oriented_ap50_95=oriented.map50_95 if oriented else None,
+        length_error=_median(errors[:, 0]),
+        beam_error=_median(errors[:, 1]),
+        axis_error_deg=_median(np.minimum(turns_deg, 180 - turns_deg)),
+        heading_error_deg=_median(turns_deg[given & known]),
+        heading_given=given[known].mean() if known.any() else None,
+        bow_correct=(turns_deg[given & known] < 90).mean() if (given & known).any() else None,
+    )
+
+
+def _median(values: Floats) -> float | None:
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if len(known) else None
+
+
+def _confusion_matrix(
+    comparisons: Sequence[Comparison], classes: Sequence[str], confidence: float
+) -> Floats:
+    keys = [*map(class_key, classes), None]
+    counts = Counter(pair for one in comparisons for pair in one.confusions(confidence))
+    matrix = np.array([[counts[found, true] for true in keys] for found in keys], np.float64)
+    shares: Floats = matrix / np.maximum(matrix.sum(0), 1)
+    return shares
