@@ -1,0 +1,61 @@
+"""Training recipes. The named ones are the YAML files in this folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from hullsight.errors import InputError, validating
+from hullsight.files import StrPath, read_yaml
+from hullsight.model_files import Sampling, View
+
+_FOLDER = Path(__file__).parent
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Recipe(BaseModel):
+    """`default.yaml` explains each setting, and supplies those that a recipe leaves out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    epochs: PositiveInt
+    image_size: int = Field(ge=64, le=4096, multiple_of=32)
+    batch_size: PositiveInt
+    seed: int = Field(ge=0, lt=2**32)
+    view: View
+    untyped: tuple[str, ...]
+    terms: str
+
+    optimiser: Literal["muon", "adamw", "sgd"]
+    learning_rate: PositiveFloat
+    momentum: float = Field(ge=0, lt=1)
+    weight_decay: NonNegativeFloat
+    warmup_epochs: NonNegativeFloat
+    schedule: Literal["linear", "cosine"]
+    final_rate_factor: Fraction
+    ema_decay: Fraction
+    mixed_precision: bool
+    validate_every: PositiveInt
+
+    sampling: Sampling
+    mosaic: Fraction
+    calm_share: Fraction
+    scale: tuple[PositiveFloat, PositiveFloat]
+    colour: Fraction
+    flip: bool
+    turn: bool
+    rotate: Fraction
+    weather: Fraction
+    zoom_out: Fraction
+
+
+def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:
+    named = {path.stem: path for path in _FOLDER.glob("*.yaml")}
+    path = named.get(str(recipe), Path(recipe))
+    if not path.exists():
+        raise InputError(f"{recipe}: no such recipe; named are: {', '.join(sorted(named))}")
+    with validating(path):
+        stored = Recipe.model_validate(read_yaml(named["default"]) | read_yaml(path))
+    with validating("recipe setting"):
+        return Recipe.model_validate({**stored.model_dump(), **overrides})

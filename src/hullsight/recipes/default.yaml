@@ -1,0 +1,30 @@
+# Another recipe need only name the settings in which it differs from this one.
+epochs: 100
+image_size: 416          # side of a training picture, a multiple of 32
+batch_size: 16           # over all processes
+seed: 0
+view: unknown            # overhead or shore; unknown asks the starting model, then the labels
+untyped: [other, unknown]  # class names that mean "a ship, type unknown"
+terms: ""                # terms of use, stored in the model
+
+optimiser: muon          # or adamw, sgd
+learning_rate: 0.004
+momentum: 0.9
+weight_decay: 0.05
+warmup_epochs: 1
+schedule: linear         # or cosine
+final_rate_factor: 0.01
+ema_decay: 0.999
+mixed_precision: true    # where the hardware has it
+validate_every: 1        # epochs; the last one is always validated
+
+sampling: crop           # crop at native resolution, or fit the whole image into the picture
+mosaic: 0.6              # share of pictures made of four images
+calm_share: 0.1          # final share of the epochs without mosaic
+scale: [0.6, 1.4]
+colour: 0.4              # strength of the changes to hue, saturation, brightness and contrast
+flip: true               # left to right
+turn: true               # quarter turns; overhead views only
+rotate: 0.7              # share of outlined images turned by any angle; overhead views only
+weather: 0.25            # share of pictures in fog, rain, dusk or glare; shore views only
+zoom_out: 0.2            # share of images moved far away; shore views only

@@ -1,0 +1,3 @@
+# The default when training starts from a model: shorter and gentler.
+epochs: 30
+learning_rate: 0.001

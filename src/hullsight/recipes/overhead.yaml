@@ -1,0 +1,11 @@
+# The bundled overhead model. docs/models.md has the command.
+view: overhead
+epochs: 42
+image_size: 320
+mosaic: 0.7
+scale: [0.55, 1.4]
+validate_every: 6
+terms: >-
+  Trained partly on imagery that is for research only or has no stated terms (Google Earth
+  pictures, NWPU VHR-10), and on modified Copernicus Sentinel data. Treat these weights as
+  for research and evaluation.

@@ -1,0 +1,12 @@
+# The bundled shore model. docs/models.md has the command.
+view: shore
+epochs: 20
+image_size: 320
+mosaic: 0.5
+calm_share: 0.15
+weather: 0.2
+zoom_out: 0.15
+validate_every: 4
+terms: >-
+  Trained partly on photographs that have no stated terms. Treat these weights as for research
+  and evaluation.

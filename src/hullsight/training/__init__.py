@@ -1,0 +1,1 @@
+"""Everything that needs PyTorch beyond the networks: losses, augmentation, the loop, export."""

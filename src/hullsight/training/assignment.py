@@ -1,0 +1,102 @@
+"""Task-aligned assignment (Feng et al., TOOD): which anchors answer for which ship.
+
+It works on a flat list of (ship, anchor) pairs, so one marina does not pad the whole batch.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from hullsight import hull_code
+from hullsight.architecture import STRIDES
+from hullsight.geometry import BEAM, DIRECTION, LENGTH
+from hullsight.networks.network import Predictions
+from hullsight.networks.yolov8 import decode_boxes
+from hullsight.training.batches import Targets
+from hullsight.training.box_losses import iou
+
+TOP_K = 10
+ALPHA = 0.5
+BETA = 6.0
+_SHIPS_AT_ONCE = 512
+
+
+class Assignment(NamedTuple):
+    """One entry for each positive anchor: its ship, its place, and the score it should give."""
+
+    ships: Tensor
+    anchors: Tensor
+    quality: Tensor
+
+
+def unit_vectors(direction_deg: Tensor) -> Tensor:
+    radians = direction_deg.deg2rad()
+    return torch.stack([radians.sin(), -radians.cos()], -1)
+
+
+def anchors_in_boxes(boxes: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
+    """All (box, anchor) pairs. A box narrower than the finest stride still gets its nearest."""
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    reach = ((boxes[:, 2:] - boxes[:, :2]) / 2).clamp(min=STRIDES[0] / 2)
+    x, y = anchors[:, 0].contiguous(), anchors[:, 1].contiguous()
+    pairs = []
+    for chunk in torch.arange(len(boxes), device=boxes.device).split(_SHIPS_AT_ONCE):
+        inside = (x - centres[chunk, :1]).abs() <= reach[chunk, :1]
+        inside &= (y - centres[chunk, 1:]).abs() <= reach[chunk, 1:]
+        rows, columns = inside.nonzero(as_tuple=True)
+        pairs.append(torch.stack([chunk[rows], columns]))
+    found = torch.cat(pairs, 1)
+    return found[0], found[1]
+
+
+@torch.no_grad()
+def assign(predictions: Predictions, targets: Targets) -> Assignment:
+    ships, anchors = anchors_in_boxes(targets.boxes, predictions.anchors)
+    eligible = ~targets.ignored[ships]
+    if predictions.hull_codes is not None:
+        eligible &= ~_beside_hull(targets.hulls[ships], predictions.anchors[anchors])
+    ships, anchors = ships[eligible], anchors[eligible]
+    images = targets.images[ships]
+
+    boxes = decode_boxes(predictions.side_logits[images, anchors], predictions.anchors[anchors])
+    overlaps = iou(boxes, targets.boxes[ships])
+    logits = predictions.class_logits[images, anchors].float()
+    scores = labelled_logits(logits, targets.classes[ships]).sigmoid()
+    # In logarithms: the sixth power of a tiny boat's first overlaps underflows.
+    log_alignment = ALPHA * scores.clamp(min=1e-12).log() + BETA * overlaps.clamp(min=1e-6).log()
+
+    best = _best_of_each(ships, log_alignment, TOP_K)
+    places = images[best] * len(predictions.anchors) + anchors[best]
+    chosen = best[_best_of_each(places, overlaps[best], 1)]
+    ships, overlaps, log_alignment = ships[chosen], overlaps[chosen], log_alignment[chosen]
+
+    def ship_maximum(values: Tensor) -> Tensor:
+        empty = values.new_zeros(len(targets.boxes))
+        return empty.scatter_reduce(0, ships, values, "amax", include_self=False)[ships]
+
+    quality = (log_alignment - ship_maximum(log_alignment)).exp() * ship_maximum(overlaps)
+    return Assignment(ships, anchors[chosen], quality)
+
+
+def labelled_logits(logits: Tensor, allowed: Tensor) -> Tensor:
+    """The logit of "one of the allowed classes": for a typed ship, just that type's."""
+    return logits.masked_fill(~allowed, -torch.inf).logsumexp(-1)
+
+
+def _beside_hull(hulls: Tensor, anchors: Tensor) -> Tensor:
+    """Most of a diagonal ship's box is water or its neighbour, which cannot speak for its hull."""
+    beams = hulls[:, BEAM]
+    beams = torch.where(beams.isnan(), hulls[:, LENGTH] * hull_code.TYPICAL_BEAM_RATIO / 2, beams)
+    across = unit_vectors(hulls[:, DIRECTION] + 90)
+    distances = ((anchors[:, :2] - hulls[:, :2]) * across).sum(1).abs()
+    return distances > (beams / 2).clamp(min=STRIDES[0] * 0.75)
+
+
+def _best_of_each(groups: Tensor, values: Tensor, count: int) -> Tensor:
+    """Indices of the `count` largest values in every group."""
+    order = values.argsort(descending=True, stable=True)
+    order = order[groups[order].argsort(stable=True)]
+    grouped = groups[order]
+    ranks = torch.arange(len(order), device=order.device) - torch.searchsorted(grouped, grouped)
+    return order[ranks < count]

@@ -1,0 +1,125 @@
+"""Training batches. A picture depends only on the seed, the epoch and its place in the epoch.
+
+So a resumed run, and any number of workers or processes, see the same pictures.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hullsight.datasets.dataset import Sample
+from hullsight.geometry import Pixels
+from hullsight.recipes import Recipe
+from hullsight.scenes.scene import ArrayScene
+from hullsight.scenes.sources import RASTER_SUFFIXES, Source
+from hullsight.scenes.tiling import Tiling
+from hullsight.training.augmentation import Example, compose
+from hullsight.training.marks import Marks
+
+CACHE_BYTES = 2 << 30
+# An open raster is charged this much, which keeps the number of open files low.
+_OPEN_FILE_BYTES = 16 << 20
+# A large image gives one crop an epoch for each this many pictures' worth of its area.
+_AREA_PER_CROP = 1.5
+
+
+class Targets(NamedTuple):
+    """Every label of a batch, with the index of its picture. See `Marks`."""
+
+    images: Tensor
+    boxes: Tensor
+    classes: Tensor
+    hulls: Tensor
+    has_bow: Tensor
+    loose: Tensor
+    ignored: Tensor
+
+    @classmethod
+    def of(cls, pictures: Sequence[Marks]) -> Self:
+        marks = Marks.concatenate(pictures)
+        images = np.repeat(np.arange(len(pictures)), [len(one) for one in pictures])
+        return cls(
+            torch.from_numpy(images),
+            torch.from_numpy(marks.boxes).float(),
+            torch.from_numpy(marks.classes),
+            torch.from_numpy(marks.hulls).float(),
+            *map(torch.from_numpy, (marks.has_bow, marks.loose, marks.ignored)),
+        )
+
+
+class Batch(NamedTuple):
+    pixels: Tensor  # [pictures, height, width, 3], uint8
+    targets: Targets
+
+
+class Batches(torch.utils.data.Dataset[Batch]):
+    """Indexed by step, counted over the whole run; gives this process's share of each batch."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        classes: Sequence[str],
+        recipe: Recipe,
+        *,
+        rank: int = 0,
+        processes: int = 1,
+        cache_bytes: int = CACHE_BYTES,
+    ) -> None:
+        self._samples, self._classes, self._recipe = samples, classes, recipe
+        self._rank, self._processes = rank, processes
+        self._tiling = Tiling(recipe.image_size, recipe.sampling)
+        self._cache: OrderedDict[int, tuple[Example, int]] = OrderedDict()
+        self._cache_room = cache_bytes
+        self._pool = np.repeat(np.arange(len(samples)), [self._crops(one) for one in samples])
+        self.steps_per_epoch = math.ceil(len(self._pool) / recipe.batch_size)
+        self._order = (-1, self._pool)
+
+    def __getitem__(self, step: int) -> Batch:
+        pictures, marks = zip(*self.pictures(step), strict=True)
+        return Batch(torch.from_numpy(np.stack(pictures)), Targets.of(marks))
+
+    def pictures(self, step: int) -> list[tuple[Pixels, Marks]]:
+        epoch, index = divmod(step, self.steps_per_epoch)
+        first = index * self._recipe.batch_size
+        places = range(first + self._rank, first + self._recipe.batch_size, self._processes)
+        return [self._picture(epoch, place) for place in places]
+
+    def _picture(self, epoch: int, place: int) -> tuple[Pixels, Marks]:
+        recipe = self._recipe
+        if self._order[0] != epoch:
+            self._order = epoch, np.random.default_rng([recipe.seed, epoch]).permutation(self._pool)
+        rng = np.random.default_rng([recipe.seed, epoch, place + 1])
+        # The last batch is filled from the start: batch norm is thrown by a small one.
+        first = self._example(int(self._order[1][place % len(self._pool)]))
+        calm = epoch >= recipe.epochs - round(recipe.epochs * recipe.calm_share)
+        return compose(
+            first, lambda: self._example(int(rng.choice(self._pool))), recipe, rng, calm=calm
+        )
+
+    def _example(self, index: int) -> Example:
+        if index not in self._cache:
+            sample = self._samples[index]
+            scene = Source(sample.path).open()
+            scale = self._tiling.finest_scale(scene.width, scene.height, scene.pixel_size_m)
+            cost = scene.pixels.nbytes if isinstance(scene, ArrayScene) else _OPEN_FILE_BYTES
+            self._cache[index] = Example(scene, Marks.of(sample.labels, self._classes), scale), cost
+            self._cache_room -= cost
+        self._cache.move_to_end(index)
+        while self._cache_room < 0 and len(self._cache) > 1:
+            self._cache_room += self._cache.popitem(last=False)[1][1]
+        return self._cache[index][0]
+
+    def _crops(self, sample: Sample) -> int:
+        pixel_m = None
+        if sample.path.suffix.lower() in RASTER_SUFFIXES:
+            with Source(sample.path).open() as scene:
+                pixel_m = scene.pixel_size_m
+        across, down = self._tiling.finest_scale(sample.width, sample.height, pixel_m)
+        area = sample.width * across * sample.height * down / self._recipe.image_size**2
+        # More crops than ships would only show the same ships and more empty water.
+        return max(min(int(area / _AREA_PER_CROP), len(sample.labels)), 1)

@@ -1,0 +1,90 @@
+"""Writing a network as ONNX."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from hullsight.errors import OutputError
+from hullsight.files import replacing
+from hullsight.inference.onnx_files import HALF_SUFFIX, INPUT, OUTPUTS, WEIGHT_PREFIX
+from hullsight.inference.onnx_runner import onnx_runner
+from hullsight.model_files import ModelMetadata
+from hullsight.networks.network import DecodedNetwork, Network
+from hullsight.training.running import torch_runner
+
+OPSET = 19  # the first with DeformConv
+_TRACED_SHAPE = (1, 3, 64, 96)
+_CHECKED_SHAPE = (2, 3, 160, 128)
+
+
+def export_onnx(
+    network: Network, metadata: ModelMetadata, path: Path, *, half: bool = False
+) -> None:
+    """Batch, height and width are free. `half` stores the weights in fp16; it computes in fp32.
+
+    The weights keep their names and batch norm stays unfolded, so the file also serves for
+    fine-tuning. Runtimes fold it when they load the file.
+    """
+    decoded = DecodedNetwork(network).eval()
+    outputs = OUTPUTS[: 1 + metadata.architecture.hulls]
+    model = _trace(decoded, outputs)
+    _attach_weights(model.graph, decoded, half)
+    for output, channels in zip(model.graph.output, (4 + len(metadata.classes), 8), strict=False):
+        output.type.tensor_type.shape.dim[1].dim_value = channels
+    helper.set_model_props(model, metadata.properties())
+    with replacing(path) as staged:
+        onnx.save(model, staged)
+        _verify(network, staged, path)
+
+
+def _trace(decoded: DecodedNetwork, outputs: tuple[str, ...]) -> onnx.ModelProto:
+    axes = {name: {0: "batch", 2: "anchors"} for name in outputs}
+    axes[INPUT] = {0: "batch", 2: "height", 3: "width"}
+    traced = io.BytesIO()
+    # The tracing exporter takes a second where the newer one takes a minute; `_verify` checks it.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            decoded,
+            (torch.zeros(_TRACED_SHAPE),),
+            traced,  # type: ignore[arg-type]
+            input_names=[INPUT],
+            output_names=list(outputs),
+            dynamic_axes=axes,
+            opset_version=OPSET,
+            export_params=False,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+    return onnx.load_from_string(traced.getvalue())
+
+
+def _attach_weights(graph: onnx.GraphProto, decoded: DecodedNetwork, half: bool) -> None:
+    """Turns the traced graph's weight inputs into stored values, rounding `decoded` to match."""
+    used = {value.name for value in graph.input}
+    del graph.input[1:]
+    for name, tensor in decoded.state_dict().items():
+        if name.endswith("num_batches_tracked"):
+            continue
+        assert name.startswith(WEIGHT_PREFIX)
+        stored_name, values = name, tensor.contiguous().numpy()
+        if half and tensor.is_floating_point() and tensor.half().isfinite().all():
+            stored_name, values = name + HALF_SUFFIX, values.astype(np.float16)
+            tensor.copy_(tensor.half())
+            if name in used:
+                cast = helper.make_node("Cast", [stored_name], [name], to=onnx.TensorProto.FLOAT)
+                graph.node.insert(0, cast)
+        graph.initializer.append(numpy_helper.from_array(values, stored_name))
+
+
+def _verify(network: Network, staged: Path, path: Path) -> None:
+    """A trace can freeze the size that it was made at, so the file is tried at another."""
+    images = np.random.default_rng(0).random(_CHECKED_SHAPE, np.float32)
+    run, _ = onnx_runner(staged)
+    for ours, exported in zip(torch_runner(network)(images), run(images), strict=True):
+        if ours.shape != exported.shape or not np.allclose(ours, exported, rtol=0.02, atol=0.05):
+            raise OutputError(f"{path}: the export does not match PyTorch; use the checkpoint")

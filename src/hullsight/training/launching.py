@@ -1,0 +1,88 @@
+"""Starting or resuming a run, in one process or several."""
+
+import logging
+import os
+from pathlib import Path
+
+import torch
+from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments import LightningEnvironment
+from lightning_fabric.strategies import DDPStrategy
+from torch.multiprocessing.spawn import ProcessException
+
+from hullsight import console
+from hullsight.errors import InputError, TrainingError
+from hullsight.networks.network import Network
+from hullsight.training import hardware
+from hullsight.training.exporting import export_onnx
+from hullsight.training.plan import RunConfig, TrainingData
+from hullsight.training.run_folder import RunFolder
+from hullsight.training.trainer import Trainer, initial_network
+from hullsight.training.weights import load_network
+
+log = logging.getLogger(__name__)
+
+
+def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, new: bool) -> None:
+    """Trains to the last epoch, and exports the best weights."""
+    fabric = make_fabric(config, device)
+    folder = RunFolder(path)
+    # Built before the folder is, so that a bad backbone or parent leaves nothing behind.
+    resuming = not new and folder.last.exists()
+    network = (
+        Network(config.architecture, len(config.classes)) if resuming else initial_network(config)
+    )
+    with folder.locked():
+        if new:
+            folder.require_unused()
+            folder.write_config(config)
+        log.info(
+            "Training %s on %d images, validating on %d, view: %s",
+            *(config.architecture.name, len(data.train), len(data.val), config.recipe.view),
+        )
+        try:
+            fabric.launch(_train, network, config, data, folder, log.getEffectiveLevel())
+        except ProcessException as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise TrainingError(f"{path}: a training process failed: {cause}") from error
+        export_onnx(*load_network(folder.best), folder.export)
+
+
+def make_fabric(config: RunConfig, device: str) -> Fabric:
+    accelerator, processes = hardware.choose_accelerator(device), config.processes
+    if config.recipe.batch_size % processes:
+        raise InputError(f"the batch size must be a multiple of the {processes} processes")
+    most = {"cuda": torch.cuda.device_count(), "mps": 1}.get(accelerator, processes)
+    if processes > most:
+        raise InputError(f"--processes {processes}: there are only {most} {accelerator} devices")
+    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+    # A timm backbone may hold layers beyond the features that we take.
+    unused = config.architecture.backbone is not None
+    return Fabric(
+        accelerator=accelerator,
+        devices=processes,
+        precision=hardware.choose_precision(accelerator, config.recipe.mixed_precision),
+        strategy=DDPStrategy(start_method="spawn", find_unused_parameters=unused)
+        if processes > 1
+        else "auto",
+        plugins=LightningEnvironment(),
+    )
+
+
+def _train(
+    fabric: Fabric,
+    network: Network,
+    config: RunConfig,
+    data: TrainingData,
+    folder: RunFolder,
+    log_level: int,
+) -> None:
+    hardware.keep_freed_memory()
+    if fabric.world_size > 1:
+        torch.set_num_threads(max((os.cpu_count() or 1) // fabric.world_size, 1))
+        if fabric.is_global_zero:
+            console.show_messages(log_level)
+        # Spawned processes are handed the same memory, and each needs weights of its own.
+        for tensor in (*network.parameters(), *network.buffers()):
+            tensor.data = tensor.data.clone()
+    Trainer(fabric, network, config, data, folder).run()

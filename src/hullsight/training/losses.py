@@ -1,0 +1,93 @@
+"""The training loss: boxes, classes, DFL and hulls."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hullsight import hull_code
+from hullsight.architecture import Architecture
+from hullsight.geometry import BEAM, DIRECTION, LENGTH
+from hullsight.networks.network import Predictions
+from hullsight.networks.yolov8 import decode_boxes
+from hullsight.training.assignment import (
+    Assignment,
+    anchors_in_boxes,
+    assign,
+    labelled_logits,
+    unit_vectors,
+)
+from hullsight.training.batches import Targets
+from hullsight.training.box_losses import BOX_LOSSES, distribution_focal_loss
+
+WEIGHTS = {"box": 7.5, "class": 0.5, "dfl": 1.5, "hull": 1.0}
+
+
+def detection_losses(
+    predictions: Predictions, targets: Targets, architecture: Architecture
+) -> dict[str, Tensor]:
+    """The weighted parts of the loss; their sum is trained on."""
+    assigned = assign(predictions, targets)
+    images = targets.images[assigned.ships]
+    anchors = predictions.anchors[assigned.anchors]
+    side_logits = predictions.side_logits[images, assigned.anchors]
+    boxes, true = decode_boxes(side_logits, anchors), targets.boxes[assigned.ships]
+    exact = assigned.quality * ~targets.loose[assigned.ships]
+    parts = {
+        "box": BOX_LOSSES[architecture.box_loss](boxes, true) @ exact,
+        "class": _class_loss(predictions, targets, assigned, architecture),
+        "dfl": distribution_focal_loss(side_logits, true, anchors) @ exact,
+    }
+    if predictions.hull_codes is not None:
+        codes = predictions.hull_codes[images, assigned.anchors].float()
+        hulls, has_bow = targets.hulls[assigned.ships], targets.has_bow[assigned.ships]
+        parts["hull"] = hull_loss(codes, true, hulls, has_bow) @ assigned.quality
+    total_quality = assigned.quality.sum().clamp(min=1)
+    return {name: WEIGHTS[name] * part / total_quality for name, part in parts.items()}
+
+
+def bce_loss(logits: Tensor, quality: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
+
+
+def varifocal_loss(logits: Tensor, quality: Tensor) -> Tensor:
+    """The CSD paper's Eq. 2, with alpha 0.75 and gamma 2."""
+    weights = torch.where(quality > 0, quality, 0.75 * logits.sigmoid().square())
+    return weights * bce_loss(logits, quality)
+
+
+def hull_loss(codes: Tensor, boxes: Tensor, hulls: Tensor, has_bow: Tensor) -> Tensor:
+    """For each row, the error in whatever its label knows. See `hull_code`."""
+    measured, has_beam = ~hulls[:, LENGTH].isnan(), ~hulls[:, BEAM].isnan()
+    hulls = hulls.nan_to_num(1.0)
+    diagonals = (boxes[:, 2:] - boxes[:, :2]).norm(dim=1)
+    offsets = (hulls[:, :2] - (boxes[:, :2] + boxes[:, 2:]) / 2) / diagonals[:, None]
+    doubled = 2 * hulls[:, DIRECTION].deg2rad()
+    axes = torch.stack([doubled.cos(), doubled.sin()], 1)
+
+    centre = (codes[:, hull_code.CENTRE] - offsets).abs().sum(1)
+    length = (codes[:, hull_code.LOG_LENGTH] - (hulls[:, LENGTH] / diagonals).log()).abs()
+    beam = (codes[:, hull_code.LOG_BEAM] - (hulls[:, BEAM] / hulls[:, LENGTH]).log()).abs()
+    axis = (codes[:, hull_code.AXIS] - axes).abs().sum(1)
+    bow_logits = (codes[:, hull_code.BOW] * unit_vectors(hulls[:, DIRECTION])).sum(1)
+    bow = functional.softplus(-bow_logits)
+    return measured * (2 * centre + 2 * length + 1.5 * axis + has_beam * beam + 1.5 * has_bow * bow)
+
+
+def _class_loss(
+    predictions: Predictions, targets: Targets, assigned: Assignment, architecture: Architecture
+) -> Tensor:
+    """Positives raise the logit of their label; every logit that no label covers is lowered.
+
+    A ship of unknown type allows all types: it asks that one of them answers, not which.
+    """
+    criterion = varifocal_loss if architecture.class_loss == "varifocal" else bce_loss
+    logits = predictions.class_logits.float()
+    images, allowed = targets.images[assigned.ships], targets.classes[assigned.ships]
+    positive = criterion(
+        labelled_logits(logits[images, assigned.anchors], allowed), assigned.quality
+    )
+    negative = torch.ones_like(logits, dtype=torch.bool)
+    regions, covered = anchors_in_boxes(targets.boxes[targets.ignored], predictions.anchors)
+    negative[targets.images[targets.ignored][regions], covered] = False
+    negative[images, assigned.anchors] = ~allowed
+    return positive.sum() + (criterion(logits, torch.zeros_like(logits)) * negative).sum()

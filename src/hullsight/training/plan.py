@@ -1,0 +1,100 @@
+"""What a run will do: its resolved settings, and the data that they lead to."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from hullsight.architecture import Architecture
+from hullsight.datasets.dataset import Sample
+from hullsight.datasets.reading import read_dataset
+from hullsight.errors import InputError
+from hullsight.geometry import DIRECTION
+from hullsight.model_files import FORMAT_VERSION, View
+from hullsight.recipes import Recipe
+from hullsight.scenes.sources import RASTER_SUFFIXES, Source
+from hullsight.vessel_types import split_untyped
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_SHARE = 10
+
+
+class RunConfig(BaseModel):
+    """A run folder's `config.yaml`: all that a resumed run needs besides its checkpoint."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format_version: int = FORMAT_VERSION
+    data: tuple[Path, ...]
+    data_digest: str
+    parent: Path | None
+    training_data: tuple[str, ...]
+    classes: tuple[str, ...]
+    processes: PositiveInt
+    architecture: Architecture
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: list[Sample]
+    val: list[Sample]
+    classes: tuple[str, ...]
+    untyped: set[str]
+
+    @property
+    def digest(self) -> str:
+        """Tells whether a resumed run still sees the same images and labels."""
+        digest = hashlib.sha256()
+        for sample in self.train + self.val:
+            digest.update(f"{sample.path.name} {sample.width} {sample.height}".encode())
+            for label in sample.labels:
+                digest.update(label.name.encode() + label.box.round(2).tobytes())
+        return digest.hexdigest()[:16]
+
+    def evident_view(self) -> View:
+        """Only from above are images georeferenced, or do keels point up and down the picture."""
+        keels = [label for one in self.train for label in one.labels if label.keel is not None]
+        upright = [45 < (label.hull[DIRECTION] + 90) % 180 < 135 for label in keels]
+        raster = next((s for s in self.train if s.path.suffix.lower() in RASTER_SUFFIXES), None)
+        if raster is not None:
+            with Source(raster.path).open() as scene:
+                if scene.georeference is not None:
+                    return "overhead"
+        return "overhead" if len(keels) >= 10 and np.mean(upright) > 0.25 else "unknown"
+
+
+def load_training_data(paths: Sequence[Path], untyped_names: Sequence[str]) -> TrainingData:
+    datasets = [read_dataset(path) for path in paths]
+    for dataset in datasets:
+        if "train" not in dataset.splits:
+            raise InputError(
+                f"{dataset.path}: has no train split, only {', '.join(dataset.splits)}"
+            )
+    train = [sample for dataset in datasets for sample in dataset.splits["train"]]
+    val = [sample for dataset in datasets for sample in dataset.splits.get("val", ())]
+    if not any(not label.ignored for sample in train for label in sample.labels):
+        raise InputError(f"{', '.join(map(str, paths))}: no labelled ships to train on")
+    if not any(sample.labels for sample in val):
+        train, val = _hold_out(train)
+    names = [name for dataset in datasets for name in dataset.classes]
+    classes, untyped = split_untyped(names, untyped_names)
+    if untyped:
+        log.info("Labels of class %s teach a ship but no type", ", ".join(sorted(untyped)))
+    return TrainingData(train, val, tuple(classes), untyped)
+
+
+def _hold_out(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
+    if sum(bool(sample.labels) for sample in samples) < _HELD_OUT_SHARE:
+        log.warning("Too few images to hold any out: the scores shown are of the training images")
+        return samples, samples
+    ordered = sorted(samples, key=lambda sample: not sample.labels)
+    val = ordered[::_HELD_OUT_SHARE]
+    log.warning("No validation labels: holding out %d of the training images", len(val))
+    del ordered[::_HELD_OUT_SHARE]
+    return ordered, val

@@ -1,0 +1,75 @@
+"""The files of a training run. Each is replaced in one step, so a kill leaves none half-written."""
+
+import csv
+import io
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+from filelock import FileLock, Timeout
+
+from hullsight.errors import OutputError, TrainingError, validating
+from hullsight.files import STAGING_PREFIX, read_yaml, write_text
+from hullsight.model_files import BEST_NAME, EXPORT_NAME, LAST_NAME
+from hullsight.training.plan import RunConfig
+
+EpochRow = dict[str, float]
+HISTORY_KEY = "hullsight_history"
+_LOCK_NAME = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.yaml"
+        self.metrics = path / "metrics.csv"
+        self.curves = path / "curves.png"
+        self.batch_picture = path / "batch.jpg"
+        self.last = path / LAST_NAME
+        self.best = path / BEST_NAME
+        self.export = path / EXPORT_NAME
+
+    def require_unused(self) -> None:
+        if self.config.exists():
+            raise TrainingError(f"{self.path}: holds a run; add --resume, or choose a new folder")
+        if self.path.is_file() or any(
+            not entry.name.startswith(".") for entry in self.path.glob("*")
+        ):
+            raise TrainingError(f"{self.path}: is not empty; choose a new folder")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps a second trainer out, and clears what a killed one left."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / _LOCK_NAME).acquire(timeout=0)
+        except Timeout as error:
+            raise TrainingError(f"{self.path}: another process is training here") from error
+        except OSError as error:
+            raise OutputError(f"{self.path}: cannot write: {error.strerror}") from error
+        with lock:
+            for leftover in self.path.glob(f"{STAGING_PREFIX}*"):
+                shutil.rmtree(leftover)
+            yield
+
+    def read_config(self) -> RunConfig:
+        with validating(self.config):
+            return RunConfig.model_validate(read_yaml(self.config))
+
+    def write_config(self, config: RunConfig) -> None:
+        settings = config.model_dump(mode="json")
+        write_text(self.config, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+
+    def write_metrics(self, history: Sequence[EpochRow]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list({name: None for row in history for name in row}))
+        writer.writeheader()
+        writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in history)
+        write_text(self.metrics, text.getvalue())
+
+
+def history_properties(history: Sequence[EpochRow]) -> dict[str, str]:
+    return {HISTORY_KEY: json.dumps(history)}

@@ -1,0 +1,235 @@
+"""The training loop of one process."""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+import torch
+from lightning_fabric import Fabric
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from hullsight.errors import TrainingError
+from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.scoring import LOWEST_SCORE, Report, score
+from hullsight.inference.detector import NetworkDetector
+from hullsight.model_files import ModelMetadata
+from hullsight.networks.counting import count_gflops, count_parameters
+from hullsight.networks.network import Network
+from hullsight.progress import Progress
+from hullsight.scenes.search import find_ships
+from hullsight.scenes.sources import Source
+from hullsight.training import pictures, weights
+from hullsight.training.batches import CACHE_BYTES, Batch, Batches, Targets
+from hullsight.training.losses import detection_losses
+from hullsight.training.optimisation import MovingAverage, build_optimiser, rate_factor
+from hullsight.training.plan import RunConfig, TrainingData
+from hullsight.training.run_folder import HISTORY_KEY, EpochRow, RunFolder, history_properties
+from hullsight.training.running import torch_runner
+
+log = logging.getLogger(__name__)
+
+_MOST_GRADIENT_NORM = 10.0
+_MOST_WORKERS = 8
+_LIVE = f"{weights.TRAINER_PREFIX}live/"
+_OPTIMISER = f"{weights.TRAINER_PREFIX}optimiser/"
+_SCALER_KEY = "hullsight_scaler"
+
+
+def initial_network(config: RunConfig) -> Network:
+    torch.manual_seed(config.recipe.seed)
+    inherited = config.parent and weights.load_weights(config.parent)[1].architecture.backbone
+    download = inherited != config.architecture.backbone
+    network = Network(config.architecture, len(config.classes), download=download)
+    if config.parent:
+        weights.transfer(config.parent, network, config.classes)
+    return network
+
+
+class Trainer:
+    def __init__(
+        self,
+        fabric: Fabric,
+        network: Network,
+        config: RunConfig,
+        data: TrainingData,
+        folder: RunFolder,
+    ) -> None:
+        self._fabric, self._config, self._data, self._folder = fabric, config, data, folder
+        recipe = self._recipe = config.recipe
+        self._metadata = ModelMetadata(
+            architecture=config.architecture,
+            classes=config.classes,
+            training_data=config.training_data,
+            parameters=count_parameters(network),
+            gflops=count_gflops(network),
+            **recipe.model_dump(include={"image_size", "sampling", "view", "terms"}),
+        )
+        self._network = network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._average = MovingAverage(network, recipe.ema_decay)
+        fast_bf16 = getattr(fabric.strategy.precision, "precision", "") == "bf16-mixed"
+        optimiser = build_optimiser(network, recipe, fast_bf16)
+        self._model, self._optimiser = fabric.setup(network, optimiser)
+        # On a CPU the cores are better spent on the network than on loading ahead.
+        spare_cores = (os.cpu_count() or 1) // fabric.world_size - 1
+        self._workers = (
+            0 if fabric.device.type == "cpu" else max(min(spare_cores, _MOST_WORKERS), 0)
+        )
+        self._batches = Batches(
+            data.train,
+            config.classes,
+            recipe,
+            rank=fabric.global_rank,
+            processes=fabric.world_size,
+            cache_bytes=CACHE_BYTES // max(self._workers, 1),
+        )
+        self._history: list[EpochRow] = []
+
+    def run(self) -> None:
+        if self._folder.last.exists():
+            self._restore()
+        per_epoch, epochs = self._batches.steps_per_epoch, self._recipe.epochs
+        start, total = len(self._history) * per_epoch, epochs * per_epoch
+        if self._fabric.is_global_zero and not self._folder.batch_picture.exists():
+            drawn = self._batches.pictures(0)
+            pictures.draw_batch(self._folder.batch_picture, drawn, self._config.classes)
+        loader = DataLoader(
+            self._batches, batch_size=None, sampler=range(start, total), num_workers=self._workers
+        )
+        steps = enumerate(loader, start)
+        progress = Progress("Training", total, start)
+        for epoch in range(len(self._history) + 1, epochs + 1):
+            started_s = time.monotonic()
+            progress.label = f"Epoch {epoch}/{epochs}"
+            row = {"epoch": epoch, **self._train_epoch(epoch, islice(steps, per_epoch), progress)}
+            row["train_s"] = time.monotonic() - started_s
+            if epoch % self._recipe.validate_every == 0 or epoch == epochs:
+                row |= self._validate()
+            self._history.append(row)
+            if self._fabric.is_global_zero:
+                self._save()
+                log.info("Epoch %d/%d: %s", epoch, epochs, _summary(row))
+        if self._fabric.is_global_zero:
+            self._write_history()
+
+    def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        """One update of the weights. Returns the parts of the loss."""
+        factor = rate_factor(step, self._batches.steps_per_epoch, self._recipe)
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * factor
+        device = self._fabric.device
+        images = batch.pixels.to(device).permute(0, 3, 1, 2).float().div_(255)
+        targets = Targets(*(part.to(device) for part in batch.targets))
+        losses = detection_losses(self._model(images), targets, self._config.architecture)
+        # SGD's customary rates assume a loss that is summed over the batch.
+        weight = self._recipe.batch_size if self._recipe.optimiser == "sgd" else 1
+        self._fabric.backward(torch.stack(list(losses.values())).sum() * weight)
+        self._fabric.clip_gradients(
+            self._model,
+            self._optimiser,
+            max_norm=_MOST_GRADIENT_NORM * weight,
+            error_if_nonfinite=False,
+        )
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        self._average.update(step)
+        return {name: part.detach() for name, part in losses.items()}
+
+    def _train_epoch(
+        self, epoch: int, steps: Iterator[tuple[int, Batch]], progress: Progress
+    ) -> EpochRow:
+        # Seeded here, so that a backbone's dropout is the same after a resume.
+        torch.manual_seed((self._recipe.seed << 32) + (epoch << 12) + self._fabric.global_rank)
+        self._model.train()
+        totals: EpochRow = {}
+        for step, batch in steps:
+            losses = self.step(batch, step)
+            means = self._fabric.strategy.all_reduce(torch.stack(list(losses.values())))
+            self._require_finite([means], "loss")
+            for name, mean in zip(losses, means.tolist(), strict=True):
+                totals[f"{name}_loss"] = totals.get(f"{name}_loss", 0) + mean
+            if self._fabric.is_global_zero:
+                progress.advance()
+        self._require_finite(list(self._network.state_dict().values()), "weights")
+        row = {name: total / self._batches.steps_per_epoch for name, total in totals.items()}
+        return row | {"learning_rate": max(group["lr"] for group in self._optimiser.param_groups)}
+
+    def _require_finite(self, tensors: list[Tensor], what: str) -> None:
+        if not all(tensor.isfinite().all() for tensor in tensors):
+            raise TrainingError(
+                f"{self._folder.path}: the {what} became non-finite in epoch "
+                f"{len(self._history) + 1}; earlier checkpoints are intact. "
+                "Start a new run with a lower learning_rate"
+            )
+
+    def _validate(self) -> EpochRow:
+        """Scores the averaged weights as `detect` runs them, and keeps them if they are best."""
+        if not self._fabric.is_global_zero:
+            return {}
+        report = self._score()
+        self._metadata = self._metadata.model_copy(update={"confidence": report.confidence})
+        row = report.model_dump(include={"precision", "recall", "f1", "map50", "map50_95"})
+        if _fitness(row) >= max(map(_fitness, self._history), default=0):
+            state = self._average.network.state_dict()
+            weights.save_tensors(self._folder.best, state, self._metadata.properties())
+        return row | {"confidence": report.confidence}
+
+    def _score(self) -> Report:
+        runner = torch_runner(self._average.network, self._fabric.autocast)
+        detector = NetworkDetector(self._metadata, runner)
+        comparisons = []
+        for sample in self._data.val:
+            with Source(sample.path).open() as scene:
+                ships = find_ships(scene, detector, LOWEST_SCORE)
+            comparisons.append(Comparison(sample, ships, self._data.untyped))
+        return score(comparisons, self._config.classes, None).report
+
+    def _save(self) -> None:
+        tensors = dict(self._average.network.state_dict())
+        tensors |= {_LIVE + name: one for name, one in self._network.state_dict().items()}
+        for index, state in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"{_OPTIMISER}{index}/{name}": one for name, one in state.items()}
+        properties = self._metadata.properties() | history_properties(self._history)
+        properties[_SCALER_KEY] = json.dumps(self._fabric.strategy.precision.state_dict())
+        weights.save_tensors(self._folder.last, tensors, properties)
+        self._write_history()
+
+    def _write_history(self) -> None:
+        self._folder.write_metrics(self._history)
+        pictures.draw_curves(self._folder.curves, self._history)
+
+    def _restore(self) -> None:
+        tensors, properties = weights.load_tensors(self._folder.last)
+        self._metadata = ModelMetadata.from_properties(properties, self._folder.last)
+        self._history = json.loads(properties[HISTORY_KEY])
+        names = self._network.state_dict()
+        self._average.network.load_state_dict({name: tensors[name] for name in names})
+        self._network.load_state_dict({name: tensors[_LIVE + name] for name in names})
+        optimiser = self._optimiser.state_dict()
+        parameters = [one for group in self._optimiser.param_groups for one in group["params"]]
+        for key, tensor in tensors.items():
+            if key.startswith(_OPTIMISER):
+                index, name = key.removeprefix(_OPTIMISER).split("/")
+                # Memory layout decides the order of sums, so it must be as in an unbroken run.
+                like = parameters[int(index)] if tensor.ndim else tensor
+                state = optimiser["state"].setdefault(int(index), {})
+                state[name] = torch.empty_like(like).copy_(tensor)
+        self._optimiser.load_state_dict(optimiser)
+        if scaler := json.loads(properties[_SCALER_KEY]):
+            self._fabric.strategy.precision.load_state_dict(scaler)
+        log.info("Resuming after epoch %d", len(self._history))
+
+
+def _fitness(row: EpochRow) -> float:
+    return row.get("map50", 0) + row.get("map50_95", 0)
+
+
+def _summary(row: EpochRow) -> str:
+    loss = sum(value for name, value in row.items() if name.endswith("_loss"))
+    text = f"loss {loss:.3f}, {row['train_s']:.0f} s"
+    if "map50" in row:
+        text += f", val mAP50 {row['map50']:.3f}, mAP50-95 {row['map50_95']:.3f}"
+    return text

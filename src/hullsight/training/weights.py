@@ -1,0 +1,84 @@
+"""Networks to and from files. Nothing is ever unpickled."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from hullsight.datasets.dataset import class_key
+from hullsight.errors import InputError
+from hullsight.files import write_bytes
+from hullsight.inference import onnx_files
+from hullsight.model_files import ModelMetadata, is_checkpoint
+from hullsight.networks.network import Network
+
+log = logging.getLogger(__name__)
+
+# A last checkpoint keeps the trainer's own tensors under this prefix, beside the model's.
+TRAINER_PREFIX = "trainer/"
+_CLASS_OUTPUTS = "classes.outputs."
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], properties: Mapping[str, str]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    write_bytes(path, safetensors.torch.save(plain, dict(properties)))
+
+
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path}: not a readable checkpoint: {error}") from error
+
+
+def load_weights(path: Path) -> tuple[dict[str, Tensor], ModelMetadata]:
+    """From a checkpoint or from our ONNX export, which keeps every weight under its name."""
+    if is_checkpoint(path):
+        tensors, properties = load_tensors(path)
+    else:
+        arrays, properties = onnx_files.read_weights(path)
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+    weights = {name: one for name, one in tensors.items() if not name.startswith(TRAINER_PREFIX)}
+    return weights, ModelMetadata.from_properties(properties, path)
+
+
+def load_network(path: Path) -> tuple[Network, ModelMetadata]:
+    weights, metadata = load_weights(path)
+    network = Network(metadata.architecture, len(metadata.classes))
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"{path}: its weights do not fit {metadata.architecture.name}") from error
+    return network.eval(), metadata
+
+
+@torch.no_grad()
+def transfer(path: Path, network: Network, classes: Sequence[str]) -> None:
+    """Copies every weight that fits. Class outputs go by name; new classes start afresh."""
+    weights, metadata = load_weights(path)
+    old_rows = {class_key(name): row for row, name in enumerate(metadata.classes)}
+    rows = {
+        row: old_rows[class_key(name)]
+        for row, name in enumerate(classes)
+        if class_key(name) in old_rows
+    }
+    copied, own = 0, network.state_dict()
+    for name, tensor in own.items():
+        old = weights.get(name)
+        if old is None:
+            continue
+        if name.startswith(_CLASS_OUTPUTS) and old.shape[1:] == tensor.shape[1:]:
+            tensor[list(rows)] = old[list(rows.values())].to(tensor.dtype)
+            copied += 1
+        elif old.shape == tensor.shape:
+            tensor.copy_(old)
+            copied += 1
+    log.info(
+        "Starting from %s: %d of %d tensors fit, and %d of %d classes are known",
+        *(path, copied, len(own), len(rows), len(classes)),
+    )
