@@ -1,0 +1,106 @@
+"""`hullsight eval`."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hullsight.datasets.dataset import Sample, class_key
+from hullsight.datasets.reading import read_dataset
+from hullsight.errors import InputError
+from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.results_file import read_results
+from hullsight.evaluation.scoring import LOWEST_SCORE, Report, score
+from hullsight.files import StrPath, write_text
+from hullsight.inference.detector import Detector
+from hullsight.inference.loading import load_detector
+from hullsight.outputs.coco_results import write_coco_results
+from hullsight.progress import Progress
+from hullsight.scenes.search import find_ships
+from hullsight.scenes.sources import Source
+from hullsight.ships import Ships
+from hullsight.vessel_types import UNTYPED_NAMES, is_vessel, split_untyped
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    data: StrPath,
+    model: StrPath | Detector | None = None,
+    *,
+    results: StrPath | None = None,
+    split: str | None = None,
+    conf: float | None = None,
+    untyped: Sequence[str] = UNTYPED_NAMES,
+    ignore_types: bool = False,
+    output: StrPath | None = None,
+) -> Report:
+    """Scores a model, or another detector's COCO `results`. `output` is a folder for the plots."""
+    if (model is None) == (results is None):
+        raise InputError("give either a model (-m) or a COCO results file (--results)")
+    if conf is not None and not 0 <= conf <= 1:
+        raise InputError(f"--conf {conf}: must be from 0 to 1")
+    dataset = read_dataset(data)
+    split = dataset.choose_split(split)
+    samples = dataset.splits[split]
+    if not any(sample.labels for sample in samples):
+        raise InputError(f"{data}: its {split} split has no labels to score against")
+    classes, untyped_keys = split_untyped(dataset.classes, untyped)
+    log.info("Scoring the %s split: %d images", split, len(samples))
+    if model is None:
+        assert results is not None
+        found = read_results(Path(results), samples, dataset)
+        predicted = sorted({name for ships in found for name in ships.classes})
+    else:
+        detector = load_detector(model) if isinstance(model, str | os.PathLike) else model
+        predicted, conf = list(detector.classes), detector.confidence if conf is None else conf
+        if not ignore_types:
+            _check_classes(predicted, classes, data)
+        found = _detect(samples, detector, min(conf, LOWEST_SCORE))
+    pairs = list(zip(samples, found, strict=True))
+    if output:
+        images = [(sample.path, ships) for sample, ships in pairs]
+        write_coco_results(Path(output, "results.json"), images, predicted, dataset)
+    if ignore_types:
+        pairs, classes, untyped_keys = [_typeless(*pair) for pair in pairs], ["ship"], set()
+    else:
+        classes, _ = split_untyped([*classes, *predicted], untyped_keys)
+    evaluation = score([Comparison(*pair, untyped_keys) for pair in pairs], classes, conf)
+    if output:
+        from hullsight.evaluation.plots import draw_plots  # Matplotlib is slow to load
+
+        draw_plots(Path(output), evaluation)
+        write_text(Path(output, "scores.json"), evaluation.report.model_dump_json(indent=2))
+        log.info("Wrote the scores, detections and plots to %s", output)
+    return evaluation.report
+
+
+def _detect(samples: Sequence[Sample], detector: Detector, min_score: float) -> list[Ships]:
+    found, progress = [], Progress("Images", len(samples))
+    for sample in samples:
+        with Source(sample.path).open() as scene:
+            found.append(find_ships(scene, detector, min_score))
+        progress.advance()
+    return found
+
+
+def _check_classes(predicted: Sequence[str], labelled: Sequence[str], data: StrPath) -> None:
+    known = set(map(class_key, predicted))
+    missing = [name for name in labelled if class_key(name) not in known]
+    if len(missing) == len(labelled):
+        raise InputError(
+            f"{data}: none of its classes ({', '.join(labelled)}) is one of the model's "
+            f"({', '.join(predicted)}); --ignore-types scores every vessel as just a ship"
+        )
+    if missing:
+        log.warning("The model lacks these classes, which so score 0: %s", ", ".join(missing))
+
+
+def _typeless(sample: Sample, ships: Ships) -> tuple[Sample, Ships]:
+    labels = tuple(replace(label, name="ship") for label in sample.labels if is_vessel(label.name))
+    vessels = ships[np.array([is_vessel(name) for name in ships.classes], bool)]
+    renamed = replace(vessels, classes=np.full(len(vessels), "ship", object))
+    return replace(sample, labels=labels), renamed

@@ -1,0 +1,60 @@
+"""`hullsight info` and `hullsight export`."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from hullsight.architecture import Architecture, is_architecture_name
+from hullsight.errors import InputError, OutputError, needs_extra
+from hullsight.files import StrPath
+from hullsight.inference.loading import read_metadata
+from hullsight.model_files import BEST_NAME, locate
+
+log = logging.getLogger(__name__)
+
+MOST_CLASSES = 10_000
+
+
+def info(
+    model: StrPath, *, classes: int | None = None, switches: Mapping[str, object] | None = None
+) -> dict[str, object]:
+    """The size and cost of an architecture, or all that a model file says of itself."""
+    if not (isinstance(model, str) and is_architecture_name(model)):
+        if classes is not None or switches:
+            raise InputError(f"{model}: --classes and switches apply to an architecture's name")
+        if not Path(model).exists() and "-" in Path(model).name and not Path(model).suffix:
+            Architecture.named(str(model))
+        metadata = read_metadata(locate(model))
+        return {"name": metadata.architecture.name, **metadata.model_dump(mode="json")}
+    classes = 1 if classes is None else classes
+    if not 1 <= classes <= MOST_CLASSES:
+        raise InputError(f"--classes {classes}: must be from 1 to {MOST_CLASSES:,}")
+    architecture = Architecture.named(model).switched(switches or {})
+    with needs_extra("train", "Building an architecture"):
+        from hullsight.networks.counting import count_gflops, count_parameters
+        from hullsight.networks.network import Network
+    network = Network(architecture, classes)
+    return {
+        "name": architecture.name,
+        "architecture": architecture.model_dump(mode="json"),
+        "parameters": count_parameters(network),
+        "gflops": count_gflops(network),
+    }
+
+
+def export(model: StrPath, output: StrPath | None = None, *, half: bool = False) -> Path:
+    """Writes a model as ONNX; by default into the current folder, under the model's name."""
+    with needs_extra("train", "Exporting"):
+        from hullsight.training.exporting import export_onnx
+        from hullsight.training.weights import load_network
+    source = locate(model)
+    if Path(model).is_dir() and (checkpoint := source.with_name(BEST_NAME)).exists():
+        source = checkpoint
+    path = Path(output) if output else Path(f"{Path(model).resolve().stem}.onnx")
+    if path.suffix.lower() != ".onnx":
+        raise OutputError(f"{path}: an export's name ends in .onnx")
+    if path.resolve() == source.resolve():
+        raise OutputError(f"{path}: is the model itself; write to another name")
+    export_onnx(*load_network(source), path, half=half)
+    log.info("Wrote %s", path)
+    return path

@@ -1,0 +1,121 @@
+"""`hullsight train`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hullsight.architecture import Architecture
+from hullsight.errors import InputError, TrainingError, needs_extra
+from hullsight.files import StrPath, as_paths
+from hullsight.inference.loading import read_metadata
+from hullsight.model_files import locate
+from hullsight.recipes import load_recipe
+
+if TYPE_CHECKING:
+    from hullsight.training.plan import RunConfig, TrainingData
+
+
+def train(
+    data: StrPath | Sequence[StrPath] = (),
+    *,
+    output: StrPath,
+    arch: str | None = None,
+    from_model: StrPath | None = None,
+    switches: Mapping[str, object] | None = None,
+    recipe: StrPath | None = None,
+    resume: bool = False,
+    device: str = "auto",
+    processes: int | None = None,
+    **settings: object,
+) -> Path:
+    """Trains into the run folder `output`, and returns it.
+
+    `switches` change the architecture, and `settings`, such as `epochs=20`, the recipe.
+    To resume, `output` is enough; whatever else is given must be as when the run began.
+    """
+    with needs_extra("train", "Training"):
+        from hullsight.training.launching import launch
+        from hullsight.training.plan import load_training_data
+        from hullsight.training.run_folder import RunFolder
+
+    folder = RunFolder(Path(output))
+    paths = tuple(path.resolve() for path in as_paths(data))
+    if resume and folder.config.exists():
+        config = folder.read_config()
+        _require_unchanged(config, arch, switches or {}, recipe, processes, settings)
+        loaded = load_training_data(paths or config.data, config.recipe.untyped)
+        if loaded.digest != config.data_digest:
+            raise TrainingError(f"{output}: the data has changed since this run began")
+        launch(config, loaded, folder.path, device, new=False)
+        return folder.path
+    if not paths:
+        raise InputError(f"{output}: holds no run to resume" if resume else "name a dataset")
+    folder.require_unused()
+    config, loaded = _plan(paths, arch, from_model, switches or {}, recipe, processes, settings)
+    launch(config, loaded, folder.path, device, new=True)
+    return folder.path
+
+
+def _plan(
+    paths: tuple[Path, ...],
+    arch: str | None,
+    from_model: StrPath | None,
+    switches: Mapping[str, object],
+    recipe_name: StrPath | None,
+    processes: int | None,
+    settings: Mapping[str, object],
+) -> "tuple[RunConfig, TrainingData]":
+    from hullsight.training.plan import RunConfig, load_training_data
+
+    parent_path = locate(from_model).resolve() if from_model else None
+    parent = read_metadata(parent_path) if parent_path else None
+    if arch:
+        architecture = Architecture.named(arch).switched(switches)
+    elif parent:
+        architecture = parent.architecture.switched(switches)
+    else:
+        raise InputError("give --arch to train from scratch, or --from to fine-tune a model")
+    if parent and not recipe_name:
+        settings = {"image_size": parent.image_size, "sampling": parent.sampling, **settings}
+    recipe = load_recipe(recipe_name or ("fine-tune" if parent else "default"), settings)
+    data = load_training_data(paths, recipe.untyped)
+    views = (recipe.view, parent.view if parent else "unknown", data.evident_view())
+    inherited_terms = parent.terms if parent else ""
+    resolved = {
+        "view": next((view for view in views if view != "unknown"), "unknown"),
+        "terms": " ".join(filter(None, dict.fromkeys([inherited_terms, recipe.terms]))),
+    }
+    names = [(path if path.is_dir() else path.parent).name for path in paths]
+    config = RunConfig(
+        data=paths,
+        data_digest=data.digest,
+        parent=parent_path,
+        training_data=tuple(dict.fromkeys([*(parent.training_data if parent else ()), *names])),
+        classes=data.classes,
+        processes=processes or 1,
+        architecture=architecture,
+        recipe=recipe.model_copy(update=resolved),
+    )
+    return config, data
+
+
+def _require_unchanged(
+    config: "RunConfig",
+    arch: str | None,
+    switches: Mapping[str, object],
+    recipe_name: StrPath | None,
+    processes: int | None,
+    settings: Mapping[str, object],
+) -> None:
+    architecture = (Architecture.named(arch) if arch else config.architecture).switched(switches)
+    kept = {} if recipe_name else dict(config.recipe)
+    recipe = load_recipe(recipe_name or "default", {**kept, **settings})
+    unresolved = {"terms", *(["view"] if recipe.view == "unknown" else [])}
+    asked = dict(architecture) | dict(recipe) | {"processes": processes or config.processes}
+    stored = dict(config.architecture) | dict(config.recipe) | {"processes": config.processes}
+    for name, value in asked.items():
+        if value != stored[name] and name not in unresolved:
+            raise TrainingError(
+                f"--resume: this run has {name}={stored[name]}, not {value}. "
+                "To go on with other settings, start a new run with --from"
+            )

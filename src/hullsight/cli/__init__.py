@@ -1,0 +1,47 @@
+"""The command line: one file for each command, and no logic. Libraries load only when one runs."""
+
+import sys
+
+import typer
+
+import hullsight
+from hullsight import console
+from hullsight.cli import demo, detect, evaluate, export, info, train
+from hullsight.errors import HullsightError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # A rich traceback prints local variables, and those may hold a password.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(detect.detect)
+app.command()(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command()(info.info)
+app.command()(export.export)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hullsight {hullsight.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True),
+) -> None:
+    """Find, measure and track ships in optical imagery."""
+    console.show_messages()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="hullsight")
+    except HullsightError as error:
+        for line in str(error).splitlines():
+            print(f"error: {line}", file=sys.stderr)
+        sys.exit(1)

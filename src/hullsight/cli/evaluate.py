@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import hullsight
+from hullsight.cli.options import MODEL_HELP, Confidence, Json
+from hullsight.outputs.table import format_table
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from pydantic import BaseModel
+
+    from hullsight.evaluation.scoring import Report
+
+_SCORES = ("labels", "precision", "recall", "f1", "map50", "map50_95")
+
+
+def evaluate(
+    data: Annotated[Path, typer.Argument(help="A labelled set.")],
+    model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
+    results: Annotated[Path | None, typer.Option(help="Score this COCO results file.")] = None,
+    split: Annotated[str | None, typer.Option(help="Default: test, or else val.")] = None,
+    conf: Confidence = None,
+    untyped: Annotated[
+        list[str] | None,
+        typer.Option(help='A class that means "a ship, type unknown". Default: other, unknown.'),
+    ] = None,
+    ignore_types: Annotated[
+        bool, typer.Option("--ignore-types", help="Score every vessel as just a ship.")
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A folder for the curves and the matrix.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model, or another detector's results, against labels."""
+    chosen: dict[str, Any] = {"untyped": untyped} if untyped else {}
+    report = hullsight.evaluate(
+        data,
+        model,
+        results=results,
+        split=split,
+        conf=conf,
+        ignore_types=ignore_types,
+        output=output,
+        **chosen,
+    )
+    print(report.model_dump_json(indent=2) if as_json else _readable(report))
+
+
+def _readable(report: "Report") -> str:
+    by_class: dict[str, BaseModel] = {"all": report}
+    if len(report.classes) > 1:
+        by_class |= {f"  {name}": scores for name, scores in report.classes.items()}
+        by_class["any type"] = report.any_type
+    groups = {"all": report, **report.sources}
+    hulls = {name: group.hulls for name, group in groups.items() if group.hulls}
+    parts = [
+        _table("class", by_class, _SCORES),
+        _table("source", report.sources, ("images", *_SCORES, "false_alarms")),
+        _table("hulls", hulls, ()),
+        f"Precision, recall and F1 are at IoU 0.5 and confidence {report.confidence:g}.\n"
+        f"AP rule: {report.ap_rule}.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(heading: str, rows: "Mapping[str, BaseModel]", fields: tuple[str, ...]) -> str:
+    def cells(scores: dict[str, Any]) -> dict[str, object]:
+        return {name: scores[name] and round(scores[name], 3) for name in fields or scores}
+
+    return format_table([{heading: name, **cells(dict(row))} for name, row in rows.items()])

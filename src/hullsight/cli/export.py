@@ -1,0 +1,16 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hullsight
+from hullsight.cli.options import MODEL_HELP
+
+
+def export(
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="An .onnx file.")] = None,
+    half: Annotated[bool, typer.Option("--half", help="Store the weights in fp16.")] = False,
+) -> None:
+    """Write a model as ONNX, checked against PyTorch."""
+    hullsight.export(model, output, half=half)

@@ -1,0 +1,52 @@
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hullsight
+from hullsight.cli.options import Backbone, Switches, assignments
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new run folder.")],
+    data: Annotated[list[Path] | None, typer.Argument(help="Labelled sets.")] = None,
+    arch: Annotated[
+        str | None, typer.Option(help="yolov8-, csbi- or csd-, then n, s, m, l or x.")
+    ] = None,
+    from_model: Annotated[str | None, typer.Option("--from", help="A model to fine-tune.")] = None,
+    switch: Switches = None,
+    backbone: Backbone = None,
+    recipe: Annotated[str | None, typer.Option(help="A recipe's name or YAML file.")] = None,
+    epochs: int | None = None,
+    image_size: Annotated[int | None, typer.Option(help="Side of a training picture.")] = None,
+    batch_size: int | None = None,
+    seed: int | None = None,
+    view: Annotated[str | None, typer.Option(help="overhead or shore.")] = None,
+    setting: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change the recipe: mosaic=0."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run.")] = False,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+    processes: Annotated[int | None, typer.Option(min=1, help="How many; one a GPU.")] = None,
+) -> None:
+    """Train a model, from scratch or from another."""
+    settings: dict[str, Any] = assignments(
+        setting, epochs=epochs, image_size=image_size, batch_size=batch_size, seed=seed, view=view
+    )
+    folder = hullsight.train(
+        data or (),
+        output=output,
+        arch=arch,
+        from_model=from_model,
+        switches=assignments(switch, backbone=backbone),
+        recipe=recipe,
+        resume=resume,
+        device=device,
+        processes=processes,
+        **settings,
+    )
+    log.info("Done. Use it with: hullsight detect IMAGE -m %s", folder)
