@@ -88,7 +88,8 @@ class Architecture(BaseModel):
             plain = self.named(f"{family}-{self.size}").model_dump(mode="json")
             changes = [f"{key}={value}" for key, value in settings.items() if value != plain[key]]
             descriptions.append([f"{family}-{self.size}", *changes])
-        return " ".join(min(descriptions, key=len))
+        nearest = min(descriptions, key=len)
+        return " ".join(nearest)
 
     @property
     def widths(self) -> tuple[int, ...]:

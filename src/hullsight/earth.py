@@ -28,7 +28,7 @@ def moved(origins: Floats, offsets_m: Floats) -> Floats:
     return np.stack([lon, lat], -1).reshape(origins.shape)
 
 
-def _columns(positions: Floats) -> list[list[float]]:
+def _columns(positions: Floats) -> tuple[list[float], list[float]]:
     # Lists, because pyproj takes an array of one element for a scalar.
-    columns: list[list[float]] = positions.reshape(-1, 2).T.tolist()
-    return columns
+    lon, lat = positions.reshape(-1, 2).T.tolist()
+    return lon, lat

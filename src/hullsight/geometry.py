@@ -126,8 +126,7 @@ def polygon_iou(first: NDArray[np.object_], second: NDArray[np.object_]) -> Floa
 
 def within_hull(points: Floats, hull: Floats) -> Flags:
     axes = unit_vectors(hull[DIRECTION] + np.array([0.0, 90.0]))
-    inside: Flags = (np.abs((points - hull[:2]) @ axes.T) <= hull[[LENGTH, BEAM]] / 2).all(-1)
-    return inside
+    return np.all(np.abs((points - hull[:2]) @ axes.T) <= hull[[LENGTH, BEAM]] / 2, axis=1)
 
 
 def suppress(boxes: Floats, hulls: Floats, scores: Floats) -> Indices:

@@ -23,7 +23,7 @@ class Snapshot:
 
     def __init__(self, time_s: float, centre_lonlat: Floats, radius_m: float) -> None:
         self.time_s = time_s
-        self._lon, self._lat = centre_lonlat.tolist()
+        self._lon, self._lat = map(float, centre_lonlat)
         self._lat_reach = (radius_m + _MARGIN_M) / _DEGREE_M
         poleward = min(abs(self._lat) + self._lat_reach, 89.99)
         self._lon_reach = self._lat_reach / math.cos(math.radians(poleward))

@@ -6,8 +6,13 @@ import typer
 
 import hullsight
 from hullsight.cli.options import Backbone, Switches, assignments
+from hullsight.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_NOT_SETTINGS = {
+    "data", "output", "arch", "from_model", "switches", "recipe", "resume", "device", "processes",
+}  # fmt: skip
 
 
 def train(
@@ -37,6 +42,8 @@ def train(
     settings: dict[str, Any] = assignments(
         setting, epochs=epochs, image_size=image_size, batch_size=batch_size, seed=seed, view=view
     )
+    if clashes := settings.keys() & _NOT_SETTINGS:
+        raise InputError(f"--set {min(clashes)}: not a recipe setting")
     folder = hullsight.train(
         data or (),
         output=output,

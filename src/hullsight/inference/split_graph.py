@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -49,7 +50,7 @@ class SplitGraph:
             stage_of |= dict.fromkeys(node.output, stage)
 
         # Backwards, since a stage must give whatever the later ones ask of it.
-        self._stages = []
+        self._stages: list[tuple[Any, list[str], list[str], list[_Deformation]]] = []
         wanted = set(self._outputs)
         for stage in reversed(range(len(cuts) + 1)):
             after = cuts.get(stage, [])

@@ -6,6 +6,7 @@ and the padding keeps the size. Outside the image lie zeros, and a non-finite of
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +70,7 @@ def _prepared(
 
 def _rows(array: Array) -> Array:
     """[everything else, channels], with the channels padded to whole vectors."""
-    rows = np.require(array, np.float32, "CW").reshape(-1, array.shape[-1])
+    rows = np.require(array, np.float32, ["C", "W"]).reshape(-1, array.shape[-1])
     missing = -array.shape[-1] % LANES
     return np.pad(rows, ((0, 0), (0, missing))) if missing else rows
 
@@ -88,7 +89,7 @@ def _locate(
         position = position if position > low else low  # false for NaN too
         position = position if position < high else high
         floor = np.floor(position)
-        before = np.int32(floor)
+        before: Any = np.int32(floor)
         has_before = one if (before >= 0) & (before < size) else zero
         has_after = one if (before >= -1) & (before < size - 1) else zero
         at[0, tap] = min(max(before, 0), size - 1)

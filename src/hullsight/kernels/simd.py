@@ -23,8 +23,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compiles on first use, keeps the result on disk, and runs without the GIL."""
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast("_Function", numba.njit(**options)(function))
+    compile_ = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+    return cast("_Function", compile_(function))
 
 
 def _primitive(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,7 +41,7 @@ VECTOR = _VectorType()
 
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, _FLOATS)  # type: ignore[no-untyped-call]
 
 
 register_model(_VectorType)(_VectorModel)

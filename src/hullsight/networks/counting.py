@@ -35,4 +35,4 @@ def count_gflops(network: nn.Module) -> float:
         module.register_forward_hook(count_special)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         probe(torch.zeros(1, 3, _SIDE_PX, _SIDE_PX))
-    return round((counter.get_total_flops() + correction) / 1e9, 2)
+    return round(float(counter.get_total_flops() + correction) / 1e9, 2)

@@ -48,7 +48,7 @@ class GSConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         dense = self.dense(x)
         halves = [dense, self.depthwise(dense)]
-        if torch.jit.is_tracing():
+        if torch.onnx.is_in_onnx_export():
             return torch.stack(halves, 2).flatten(1, 2)
         # The same, without leaving the channels-last layout.
         pairs = torch.stack([half.permute(0, 2, 3, 1) for half in halves], -1)

@@ -13,7 +13,7 @@ from hullsight.kernels.simd import LANES
 def norm_silu(x: Tensor, norm: nn.BatchNorm2d) -> Tensor:
     fits = x.dtype in (torch.float32, torch.bfloat16) and norm.num_features % LANES == 0
     if norm.training and x.is_cpu and fits and x.numel() > norm.num_features:
-        y: Tensor = _Fused.apply(x, norm.weight, norm.bias, norm)  # type: ignore[no-untyped-call]
+        y: Tensor = _Fused.apply(x, norm.weight, norm.bias, norm)
         return y
     return functional.silu(norm(x))
 

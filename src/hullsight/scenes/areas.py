@@ -27,7 +27,8 @@ class Features:
         return np.column_stack(self._from_lonlat.transform(*lonlat.T.tolist()))
 
     def to_lonlat(self, points: Floats) -> Floats:
-        return np.column_stack(self._from_lonlat.transform(*points.T.tolist(), direction="INVERSE"))
+        x, y = points.T.tolist()
+        return np.column_stack(self._from_lonlat.transform(x, y, direction="INVERSE"))
 
 
 def read_features(path: Path, layer: str | None = None) -> Features:

@@ -96,4 +96,6 @@ def _in_view(fixes: Sequence[Fix], scene: Scene, survey: Survey) -> list[Fix]:
     inside = ((pixels >= 0) & (pixels < [scene.width, scene.height])).all(1)
     if survey.area is not None:
         inside &= survey.area.cover(lonlat)
-    return [fixes[i] for i in np.flatnonzero(inside) if scene.has_data_at(*map(int, pixels[i]))]
+    return [
+        fixes[i] for i in np.flatnonzero(inside).tolist() if scene.has_data_at(*map(int, pixels[i]))
+    ]

@@ -62,8 +62,7 @@ def search_tile(scene: Scene, tile: Tile, detector: Detector, min_score: float) 
 def _cut(boxes: Floats, tile: Tile) -> Flags:
     margins = (boxes - tile.window.box) * [1, 1, -1, -1]
     has_neighbour = np.isfinite(tile.core)
-    cut: Flags = ((margins < _EDGE_PX * tile.window.width / tile.size[0]) & has_neighbour).any(1)
-    return cut
+    return np.any((margins < _EDGE_PX * tile.window.width / tile.size[0]) & has_neighbour, axis=1)
 
 
 def _on_data(boxes: Floats, valid: Flags) -> Flags:

@@ -49,8 +49,8 @@ def write_synthetic_harbour(path: Path) -> Floats:
     for hull, kind, under_way in _FLEET:
         _ShipPainter(pen, np.array(hull, np.float64), rng).paint(kind, under_way)
     light = np.asarray(image.resize((_WIDTH, _HEIGHT), Image.Resampling.LANCZOS), np.float32)
-    light = cv2.GaussianBlur(light, (0, 0), 0.5) * (1 + 0.03 * _noise(rng, _WIDTH, _HEIGHT, 2))
-    counts = (light * 14 + 300 + rng.normal(0, 12, light.shape)).clip(1).astype(np.uint16)
+    soft = cv2.GaussianBlur(light, (0, 0), 0.5) * (1 + 0.03 * _noise(rng, _WIDTH, _HEIGHT, 2))
+    counts = (soft * 14 + 300 + rng.normal(0, 12, light.shape)).clip(1).astype(np.uint16)
     layout = {"driver": "GTiff", "width": _WIDTH, "height": _HEIGHT, "count": 3, "dtype": "uint16"}
     place = {
         "crs": _CRS,

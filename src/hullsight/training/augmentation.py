@@ -121,7 +121,7 @@ def _mapped_box(matrix: Floats, shift: Floats, box: tuple[int, int, int, int]) -
 
 def _warp(scene: Scene, matrix: Floats, shift: Floats, size: tuple[int, int]) -> Pixels:
     """The scene under `matrix @ point + shift`, reading only the window that shows."""
-    inverse = np.linalg.inv(matrix)
+    inverse = np.linalg.inv(matrix).astype(np.float64)
     needed = _mapped_box(inverse, -inverse @ shift, (0, 0, *size)) + [-2, -2, 3, 3]
     left, top, right, bottom = needed.clip(0, [scene.width, scene.height] * 2).astype(int).tolist()
     if right <= left or bottom <= top:

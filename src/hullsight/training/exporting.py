@@ -57,6 +57,7 @@ def _trace(decoded: DecodedNetwork, outputs: tuple[str, ...]) -> onnx.ModelProto
             dynamic_axes=axes,
             opset_version=OPSET,
             export_params=False,
+            keep_initializers_as_inputs=True,  # or weights that happen to be equal become one
             do_constant_folding=False,
             dynamo=False,
         )

@@ -2,12 +2,13 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import torch
 from lightning_fabric import Fabric
-from lightning_fabric.plugins.environments import LightningEnvironment
-from lightning_fabric.strategies import DDPStrategy
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.strategies.ddp import DDPStrategy
 from torch.multiprocessing.spawn import ProcessException
 
 from hullsight import console
@@ -41,7 +42,7 @@ def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, ne
             *(config.architecture.name, len(data.train), len(data.val), config.recipe.view),
         )
         try:
-            fabric.launch(_train, network, config, data, folder, log.getEffectiveLevel())
+            fabric.launch(partial(_train, network, config, data, folder, log.getEffectiveLevel()))
         except ProcessException as error:
             cause = str(error).strip().splitlines()[-1]
             raise TrainingError(f"{path}: a training process failed: {cause}") from error
@@ -70,12 +71,12 @@ def make_fabric(config: RunConfig, device: str) -> Fabric:
 
 
 def _train(
-    fabric: Fabric,
     network: Network,
     config: RunConfig,
     data: TrainingData,
     folder: RunFolder,
     log_level: int,
+    fabric: Fabric,
 ) -> None:
     hardware.keep_freed_memory()
     if fabric.world_size > 1:

@@ -70,7 +70,8 @@ def hull_loss(codes: Tensor, boxes: Tensor, hulls: Tensor, has_bow: Tensor) -> T
     axis = (codes[:, hull_code.AXIS] - axes).abs().sum(1)
     bow_logits = (codes[:, hull_code.BOW] * unit_vectors(hulls[:, DIRECTION])).sum(1)
     bow = functional.softplus(-bow_logits)
-    return measured * (2 * centre + 2 * length + 1.5 * axis + has_beam * beam + 1.5 * has_bow * bow)
+    errors: Tensor = 2 * centre + 2 * length + 1.5 * axis + has_beam * beam + 1.5 * has_bow * bow
+    return measured * errors
 
 
 def _class_loss(

@@ -106,4 +106,5 @@ def _rim(label: Label) -> Floats:
 
 
 def _extremes(points: Floats) -> Floats:
-    return points[(points @ _DIRECTIONS.T).argmax(0)]
+    farthest: Floats = points[(points @ _DIRECTIONS.T).argmax(0)]
+    return farthest

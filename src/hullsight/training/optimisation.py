@@ -56,7 +56,8 @@ class Muon(torch.optim.Optimizer):
             gram = x @ x.T
             polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
             x = torch.addmm(x, polynomial, x, beta=3.4445)
-        return (x.T if tall else x).reshape(gradient.shape) * (0.2 * math.sqrt(max(x.shape)))
+        update: Tensor = (x.T if tall else x).reshape(gradient.shape)
+        return update * (0.2 * math.sqrt(max(x.shape)))
 
 
 def _adam_update(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:

@@ -1,0 +1,98 @@
+"""Every switch, alone and together, trains, exports, evaluates and detects."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import timm
+import torch
+from support.toy_sets import QUICK_OPTIONS
+
+from hullsight.architecture import Architecture
+from hullsight.inference.onnx_runner import onnx_runner
+from hullsight.networks.network import Network
+from hullsight.training.running import torch_runner
+from hullsight.training.weights import load_network
+
+VARIANTS = {
+    "gs_fem": "gs_fem",
+    "table_6": "gs_fem gs_fem_branches=[pointwise,dilated,excitation,dilated] "
+    "gs_fem_shuffle_first=[1,3] gs_fem_groups=8 gs_fem_se_reduction=2",
+    "egu": "egu",
+    "riou_focal": "box_loss=riou_focal",
+    "varifocal": "class_loss=varifocal",
+    "context_guided": "context_guided",
+    "slim_neck": "slim_neck",
+    "d_lka": "d_lka d_lka_levels=[3,5]",
+    "hulls": "hulls",
+    "both_papers": "gs_fem egu box_loss=riou_focal_symmetric context_guided slim_neck d_lka hulls",
+    "timm": "backbone=mobilenetv3_small_100 egu",
+    "timm_transformer": "backbone=test_vit",
+}
+
+
+@pytest.fixture
+def downloads(monkeypatch):
+    """Records which backbones were asked for with their weights, and needs no network."""
+    asked, create = [], timm.create_model
+
+    def create_offline(name, pretrained, **options):
+        asked.extend([name] * pretrained)
+        return create(name, **options)
+
+    monkeypatch.setattr(timm, "create_model", create_offline)
+    return asked
+
+
+def test_the_contract_covers_every_switch():
+    used = {switch.partition("=")[0] for text in VARIANTS.values() for switch in text.split()}
+    assert used == set(Architecture.model_fields) - {"size"}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_contract(cli, toy_set, tmp_path, downloads, variant):
+    run = tmp_path / "run"
+    switches = [word for switch in VARIANTS[variant].split() for word in ("--switch", switch)]
+    cli("train", toy_set, "--arch", "yolov8-n", *switches, "-o", run, "--epochs", 1, *QUICK_OPTIONS)
+
+    network, metadata = load_network(run / "best.safetensors")
+    assert downloads == [metadata.architecture.backbone] * variant.startswith("timm")
+    torch.manual_seed(0)
+    untrained = dict(Network(metadata.architecture, 2).named_parameters())
+    for name, weight in network.named_parameters():
+        if name.startswith(("enhance", "neck", "attend.0", "backbone.stages")) and weight.ndim != 2:
+            assert not torch.equal(weight, untrained[name]), f"{name} did not learn"
+
+    exported = onnx.load(run / "model.onnx")
+    onnx.checker.check_model(exported)
+    assert {node.domain for node in exported.graph.node} == {""}
+    stock = onnxruntime.InferenceSession(run / "model.onnx")
+    ours, _ = onnx_runner(run / "model.onnx")
+    for shape in ((1, 3, 64, 64), (2, 3, 96, 192)):
+        images = np.random.default_rng(0).random(shape, np.float32)
+        expected = torch_runner(network)(images)
+        assert expected[0].shape == (shape[0], 4 + 2, shape[2] * shape[3] * 21 // 1024)
+        for outputs in (stock.run(None, {"images": images}), ours(images)):
+            for output, reference in zip(outputs, expected, strict=True):
+                np.testing.assert_allclose(output, reference, atol=2e-3, rtol=1e-3)
+
+    assert json.loads(cli("eval", toy_set, "-m", run, "--json").out)["labels"] == 4
+    table = cli("detect", toy_set / "images/val/val0.png", "-m", run, "--conf", 0).out
+    assert ("length_px" in table) == metadata.architecture.hulls
+
+
+def test_trained_offsets_survive_the_export():
+    """The bundled shore model's offsets are large, where one epoch on toys leaves them small."""
+    from hullsight.model_files import locate
+
+    network, _ = load_network(locate("shore"))
+    offsets = []
+    network.attend[0].far.offsets.register_forward_hook(lambda *call: offsets.append(call[2]))
+    images = np.random.default_rng(0).random((1, 3, 8, 10), np.float32).repeat(16, 2).repeat(16, 3)
+    (expected,) = torch_runner(network)(images)
+    assert offsets[0].abs().max() > 0.5
+    stock = onnxruntime.InferenceSession(locate("shore")).run(None, {"images": images})
+    for (output,) in (stock, onnx_runner(locate("shore"))[0](images)):
+        np.testing.assert_allclose(output, expected, atol=5e-3, rtol=1e-3)

@@ -1,0 +1,123 @@
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+from torchvision.ops import deform_conv2d
+
+from hullsight.kernels import deformable
+from hullsight.networks.deformable import fused_convolution, library_convolution
+from hullsight.networks.norm_silu import norm_silu
+
+
+def with_gradients(function, inputs, gradient):
+    inputs = [tensor.clone().requires_grad_() for tensor in inputs]
+    output = function(*inputs)
+    return output.detach(), *torch.autograd.grad(output, inputs, gradient)
+
+
+@given(
+    shape=st.tuples(st.integers(1, 5), st.integers(1, 50), st.integers(1, 9), st.integers(1, 9)),
+    side=st.sampled_from([1, 3, 5, 7]),
+    dilation=st.integers(1, 3),
+    spread=st.sampled_from([0, 0.5, 3, 30]),
+)
+def test_values_and_gradients_match_torchvision(shape, side, dilation, spread):
+    torch.manual_seed(0)
+    batch, channels, height, width = shape
+    offsets = torch.randn(batch, 2 * side**2, height, width) * spread
+    inputs = torch.randn(shape), offsets, torch.randn(channels, 1, side, side)
+    gradient, padding = torch.randn(shape), dilation * (side // 2)
+    expected = with_gradients(
+        lambda *given: deform_conv2d(*given, padding=padding, dilation=dilation), inputs, gradient
+    )
+    for convolve in (fused_convolution, library_convolution):
+        ours = with_gradients(lambda *given, f=convolve: f(*given, dilation), inputs, gradient)
+        torch.testing.assert_close(ours, expected, atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("wild", [float("nan"), float("inf"), -float("inf"), 3e38, -(2.0**31)])
+def test_a_wild_offset_is_a_tap_outside_the_image(wild):
+    torch.manual_seed(0)
+    x, offsets, weight = (
+        torch.randn(2, 16, 6, 7),
+        torch.randn(2, 18, 6, 7),
+        torch.randn(16, 1, 3, 3),
+    )
+    chosen = torch.rand(offsets.shape) < 0.3
+    ours = with_gradients(
+        lambda *given: fused_convolution(*given, 1),
+        (x, offsets.masked_fill(chosen, wild), weight),
+        x,
+    )
+    expected = with_gradients(
+        lambda *given: deform_conv2d(*given, padding=1),
+        (x, offsets.masked_fill(chosen, 99), weight),
+        x,
+    )
+    torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("batch", [1, 5])
+def test_threads_do_not_change_a_bit(batch):
+    rng = np.random.default_rng(0)
+    shapes = (batch, 12, 10, 32), (batch, 12, 10, 50), (5, 5, 32)
+    x, offsets, weights = (3 * rng.standard_normal(shape, np.float32) for shape in shapes)
+    results = [
+        [
+            deformable.forward(x, offsets, weights, 2, n),
+            *deformable.backward(x, x, offsets, weights, 2, n),
+        ]
+        for n in (1, 2, 3)
+    ]
+    for result in results[1:]:
+        assert all(map(np.array_equal, result, results[0]))
+
+
+def test_shapes_that_do_not_fit_are_refused():
+    with pytest.raises(ValueError, match="do not fit"):
+        fused_convolution(
+            torch.zeros(1, 4, 5, 5), torch.zeros(1, 18, 4, 5), torch.zeros(4, 1, 3, 3), 1
+        )
+
+
+def test_it_is_a_well_behaved_pytorch_operator():
+    shapes = (1, 16, 4, 5), (1, 18, 4, 5), (16, 1, 3, 3)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    checks = ("test_schema", "test_autograd_registration", "test_faketensor")
+    report = torch.library.opcheck(
+        torch.ops.hullsight.deform_depthwise, (*inputs, 1), test_utils=checks
+    )
+    assert set(report.values()) == {"SUCCESS"}
+
+
+def test_the_kernel_imports_no_pytorch():
+    code = "import sys, hullsight.kernels.deformable; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-4), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize("shape", [(2, 16, 3, 5), (3, 48, 70, 61)])
+def test_fused_norm_and_silu_match_pytorch(dtype, tolerance, shape):
+    torch.manual_seed(0)
+    norm = torch.nn.BatchNorm2d(shape[1], 1e-3, 0.03)
+    torch.nn.init.normal_(norm.weight, 1, 2)
+    torch.nn.init.normal_(norm.bias)
+    reference = copy.deepcopy(norm).double()
+    x = (torch.randn(shape) + 30).to(dtype)
+    wider = torch.randn(shape[0], *shape[2:], 2 * shape[1]).permute(0, 3, 1, 2).to(dtype)
+    gradient = wider[:, shape[1] :]  # as it comes out of a concatenation
+
+    def results(function, module, x):
+        y = function(x.requires_grad_())
+        grads = torch.autograd.grad(y, (x, module.weight, module.bias), gradient.to(y.dtype))
+        return y, *grads, module.running_mean, module.running_var
+
+    expected = results(lambda x: functional.silu(reference(x)), reference, x.double())
+    for ours, theirs in zip(results(lambda x: norm_silu(x, norm), norm, x), expected, strict=True):
+        assert (ours - theirs).abs().max() <= tolerance * theirs.abs().max()

@@ -1,0 +1,59 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import ray
+from ray.cluster_utils import Cluster
+from support import scripted
+from support.scripted import UTM, BlobDetector, sea, write_raster
+
+import hullsight
+from hullsight.errors import IncompleteError
+
+
+@pytest.fixture(scope="module")
+def address():
+    """Two workers on loopback, and a head that does no work."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setenv("PYTHONPATH", str(Path(scripted.__file__).parents[1]))
+        small = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
+        cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
+        for _ in range(2):
+            cluster.add_node(num_cpus=1, **small)
+        ray.init(cluster.address, _node_ip_address="127.0.0.1")
+        yield cluster.address
+        ray.shutdown()
+        cluster.shutdown()
+
+
+def test_a_cluster_with_a_killed_worker_gives_the_ships_of_one_process(address, tmp_path):
+    for index in range(5):
+        hulls = [(50 + 40 * ship, 100, 60 + index, 12, 10 * index) for ship in range(index + 1)]
+        write_raster(tmp_path / f"scene{index}.tif", sea(300, 200, hulls), **UTM)
+    (tmp_path / "scene9.tif").write_text("damaged")
+    driver, killed = os.getpid(), tmp_path / "killed"
+
+    class Mortal(BlobDetector):
+        def find(self, pixels, min_score):
+            assert os.getpid() != driver
+            if not killed.exists():
+                killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().find(pixels, min_score)
+
+    outcomes = []
+    for detector, where in ((BlobDetector(), None), (Mortal(), address)):
+        with pytest.raises(IncompleteError, match=r"scene9\.tif") as failure:
+            hullsight.detect(tmp_path, detector, ray=where)
+        outcomes.append(list(failure.value.ships))
+    assert killed.exists()
+    assert len(outcomes[0]) == 15
+    assert outcomes[1] == outcomes[0]
+
+
+def test_the_command_runs_the_bundled_model_on_a_cluster(cli, address, tmp_path):
+    cli("demo", "-o", tmp_path)
+    cli("detect", tmp_path / "synthetic-harbour.tif", "--ray", address, "-o", tmp_path / "ray.csv")
+    assert (tmp_path / "ray.csv").read_text() == (tmp_path / "ships.csv").read_text()

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from PIL import Image
+from support.scripted import BlobDetector, corners, paint, sea
+
+from hullsight.datasets.dataset import Label, Sample
+from hullsight.recipes import load_recipe
+from hullsight.training.batches import Batches
+from hullsight.training.shore_effects import WEATHER, dusk, fog
+
+PLAIN = {"image_size": 128, "batch_size": 40, "colour": 0, "weather": 0, "zoom_out": 0}
+
+
+def pictures(tmp_path, hull, size=(300, 200), outlined=True, **settings):
+    outline = corners(*hull)
+    pixels = sea(*size)
+    bow, stern = outline[:2].mean(0), outline[2:].mean(0)
+    paint(pixels, outline)
+    x, y = (bow * 0.85 + stern * 0.15).astype(int)
+    pixels[y - 2 : y + 3, x - 2 : x + 3, 1] = 255  # a green mark near the bow
+    Image.fromarray(pixels).save(tmp_path / "ship.png")
+    box = np.concatenate([outline.min(0), outline.max(0)])
+    label = Label("ship", box, *((outline, np.array([bow, stern])) if outlined else ()))
+    sample = Sample(tmp_path / "ship.png", *size, (label,))
+    return Batches([sample], ["ship"], load_recipe("default", PLAIN | settings)).pictures(0)
+
+
+@pytest.mark.parametrize("mosaic", [0, 1])
+def test_boxes_hulls_and_bows_stay_on_their_ships(tmp_path, mosaic):
+    directions = []
+    for pixels, marks in pictures(tmp_path, (140, 90, 56, 14, 90), view="overhead", mosaic=mosaic):
+        blobs = BlobDetector().find(pixels, 0)
+        for box, hull in zip(marks.boxes[marks.has_bow], marks.hulls[marks.has_bow], strict=True):
+            blob = blobs[np.abs(blobs.hulls[:, :2] - hull[:2]).sum(1).argmin(keepdims=True)]
+            if blob.hulls[0, 2] > hull[2] * 1.15:
+                continue  # it touches a neighbour across a seam of the mosaic
+            np.testing.assert_allclose(blob.boxes[0], box, atol=2)
+            assert blob.hulls[0, 2] == pytest.approx(hull[2], rel=0.12)
+            radians = np.radians(hull[4])
+            x, y = (
+                hull[:2] + 0.35 * hull[2] * np.array([np.sin(radians), -np.cos(radians)])
+            ).astype(int)
+            assert pixels[y, x, 1] > 160
+            directions.append(hull[4])
+    assert np.histogram(np.array(directions) % 90, [10, 30, 60, 80])[0].all()
+
+
+@pytest.mark.parametrize(
+    ("view", "turned"), [("overhead", True), ("shore", False), ("unknown", False)]
+)
+def test_only_overhead_views_are_turned(tmp_path, view, turned):
+    made = pictures(tmp_path, (140, 90, 56, 14, 90), outlined=False, view=view, mosaic=0)
+    hulls = np.concatenate(
+        [BlobDetector().find(pixels, 0).hulls for pixels, marks in made if len(marks)]
+    )
+    axes = set((hulls[hulls[:, 2] > 30, 4].round() % 180).tolist())
+    assert axes == ({0, 90} if turned else {90})
+
+
+def test_a_small_boat_in_a_large_image_keeps_its_pixels(tmp_path):
+    made = pictures(tmp_path, (900, 700, 12, 6, 90), (2000, 1500), mosaic=0, scale=[1, 1])
+    widths = [box[2] - box[0] for _, marks in made for box in marks.boxes]
+    assert len(widths) > 20
+    assert np.median(widths) == pytest.approx(12)
+
+
+def test_zooming_out_makes_a_close_up_distant(tmp_path):
+    made = pictures(tmp_path, (150, 100, 240, 80, 90), view="shore", zoom_out=1, mosaic=0)
+    for pixels, marks in made:
+        np.testing.assert_allclose(BlobDetector().find(pixels, 0).boxes, marks.boxes, atol=1.5)
+    assert min(marks.boxes[0, 2] - marks.boxes[0, 0] for _, marks in made) < 20
+
+
+@pytest.mark.parametrize("effect", WEATHER)
+def test_weather_changes_the_picture_but_leaves_the_ship_visible(effect):
+    clear = sea(128, 96, [(64, 60, 80, 24, 90)])
+    for seed in range(5):
+        changed = effect(clear, np.random.default_rng(seed)).astype(float)
+        contrast = changed[52:68, 30:98, 0].mean() - changed[78:92, 30:98, 0].mean()
+        assert 10 < contrast < 195
+        if effect in (fog, dusk):
+            assert (changed.mean() > clear.mean()) == (effect is fog)

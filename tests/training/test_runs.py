@@ -1,0 +1,190 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+import yaml
+from filelock import FileLock
+from PIL import Image
+from safetensors.torch import load_file
+from support.scripted import read_rows
+from support.toy_sets import QUICK, QUICK_OPTIONS, write_yolo_set
+
+import hullsight
+from hullsight.recipes import load_recipe
+from hullsight.training import hardware, trainer
+from hullsight.training.weights import load_network
+
+
+def command(toy_set, run, *more):
+    return ["train", toy_set, "--arch", "yolov8-n", "-o", run, "--epochs", 3, *QUICK_OPTIONS, *more]
+
+
+def assert_same_weights(first, second):
+    ours, theirs = (load_file(run / "last.safetensors") for run in (first, second))
+    assert ours.keys() == theirs.keys()
+    assert [name for name in ours if not torch.equal(ours[name], theirs[name])] == []
+
+
+def test_a_run_folder_holds_all_that_it_should(toy_run):
+    config = yaml.safe_load((toy_run / "config.yaml").read_text())
+    assert (config["classes"], config["recipe"]["epochs"]) == (["tanker", "sailing"], 3)
+    rows = read_rows(toy_run / "metrics.csv")
+    assert [row["epoch"] for row in rows] == ["1", "2", "3"]
+    assert float(rows[-1]["learning_rate"]) < float(rows[0]["learning_rate"])
+    for picture in ("curves.png", "batch.jpg"):
+        Image.open(toy_run / picture).load()
+    names = ("best.safetensors", "last.safetensors", "model.onnx")
+    assert {tuple(hullsight.info(toy_run / name)["classes"]) for name in names} == {
+        ("tanker", "sailing")
+    }
+
+
+def test_it_learns_and_stores_the_confidence_chosen_on_validation(cli, tmp_path):
+    data = write_yolo_set(tmp_path / "set", counts=(("train", 64), ("val", 12)))
+    settings = {"image_size": 64, "batch_size": 8, "mosaic": 0, "validate_every": 99}
+    run = hullsight.train(data, output=tmp_path / "run", arch="yolov8-n", epochs=16, **settings)
+    report = json.loads(cli("eval", data, "-m", run, "--json").out)
+    assert report["map50"] > 0.8 and report["f1"] > 0.7
+    assert report["confidence"] == float(read_rows(run / "metrics.csv")[-1]["confidence"])
+
+
+def test_a_killed_run_resumes_to_the_same_weights(cli, toy_set, toy_run, tmp_path):
+    run = tmp_path / "run"
+    process = subprocess.Popen(
+        [sys.executable, "-m", "hullsight", *map(str, command(toy_set, run))]
+    )
+    while not (run / "last.safetensors").exists():
+        assert process.poll() is None
+        time.sleep(0.005)
+    process.kill()
+    process.wait()
+    assert "Resuming after epoch 1" in cli("train", "-o", run, "--resume").err
+    assert_same_weights(run, toy_run)
+    assert len(read_rows(run / "metrics.csv")) == 3
+
+
+@pytest.mark.parametrize(
+    ("arch", "optimiser", "stop_at"), [("csd-n", "sgd", 3), ("csbi-n", "adamw", 2)]
+)
+def test_both_papers_models_and_every_optimiser_resume_exactly(
+    toy_set, tmp_path, monkeypatch, arch, optimiser, stop_at
+):
+    monkeypatch.setattr("hullsight.training.launching.export_onnx", lambda *_: None)
+    settings = {"arch": arch, "epochs": 2, "optimiser": optimiser, "view": "shore", **QUICK}
+    hullsight.train(toy_set, output=tmp_path / "whole", **settings)
+    step = trainer.Trainer.step
+
+    def interrupted(self, batch, number):
+        if number == stop_at:
+            raise KeyboardInterrupt
+        return step(self, batch, number)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer.Trainer, "step", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            hullsight.train(toy_set, output=tmp_path / "broken", **settings)
+    hullsight.train(toy_set, output=tmp_path / "broken", resume=True, **settings)
+    assert_same_weights(tmp_path / "broken", tmp_path / "whole")
+
+
+def test_a_non_finite_loss_leaves_the_checkpoints_alone(cli, toy_set, tmp_path, monkeypatch):
+    run, losses, saved = tmp_path / "run", trainer.detection_losses, {}
+
+    def poisoned(*arguments):
+        parts = losses(*arguments)
+        if not saved and (run / "last.safetensors").exists():
+            saved.update({path: path.read_bytes() for path in run.glob("*.safetensors")})
+            parts["box"] = parts["box"] * float("nan")
+        return parts
+
+    monkeypatch.setattr(trainer, "detection_losses", poisoned)
+    assert "non-finite in epoch 2" in cli(*command(toy_set, run), status=1).err
+    assert len(saved) == 2 and all(path.read_bytes() == old for path, old in saved.items())
+
+
+def test_two_processes_train_one_model(cli, toy_set, toy_run, tmp_path):
+    cli(*command(toy_set, tmp_path / "run", "--processes", 2, "--device", "cpu"))
+    rows, alone = (read_rows(run / "metrics.csv") for run in (tmp_path / "run", toy_run))
+    assert len(rows) == 3
+    # They share out the same pictures, so only batch norm's statistics differ.
+    assert float(rows[0]["box_loss"]) == pytest.approx(float(alone[0]["box_loss"]), rel=0.25)
+    assert (tmp_path / "run/model.onnx").exists()
+
+
+def test_an_old_run_is_never_overwritten_or_changed(cli, toy_set, toy_run, tmp_path):
+    before = (toy_run / "last.safetensors").read_bytes()
+    assert "--resume" in cli(*command(toy_set, toy_run), status=1).err
+    assert "epochs=3, not 9" in cli("train", "-o", toy_run, "--resume", "--epochs", 9, status=1).err
+    other = write_yolo_set(tmp_path / "other", seed=1)
+    assert "data has changed" in cli("train", other, "-o", toy_run, "--resume", status=1).err
+    assert "not empty" in cli(*command(toy_set, other), status=1).err
+    with FileLock(toy_run / ".lock"):
+        assert "another process" in cli("train", "-o", toy_run, "--resume", status=1).err
+    assert (toy_run / "last.safetensors").read_bytes() == before
+
+
+def test_fine_tuning_on_two_sets_matches_classes_by_name(cli, toy_run, tmp_path):
+    first = write_yolo_set(tmp_path / "a", names=("ferry", "Tanker"))
+    second = write_yolo_set(tmp_path / "b", names=("other", "tanker"), counts=[("train", 4)])
+    frozen = ("--set", "learning_rate=1.0e-12", "--epochs", 1, "--batch-size", 4)
+    cli("train", first, second, "--from", toy_run / "model.onnx", "-o", tmp_path / "run", *frozen)
+    old, _ = load_network(toy_run / "best.safetensors")
+    new, metadata = load_network(tmp_path / "run/best.safetensors")
+    assert metadata.classes == ("ferry", "Tanker")
+    assert metadata.training_data[1:] == ("a", "b")
+    torch.testing.assert_close(new.backbone.stem.conv.weight, old.backbone.stem.conv.weight)
+    torch.testing.assert_close(new.classes.outputs[0].weight[1], old.classes.outputs[0].weight[0])
+    assert not torch.allclose(new.classes.outputs[0].weight[0], old.classes.outputs[0].weight[1])
+
+
+def test_the_bundled_weights_serve_for_fine_tuning(cli, toy_set, tmp_path):
+    run = tmp_path / "run"
+    cli("train", toy_set, "--from", "overhead", "-o", run, "--epochs", 1, *QUICK_OPTIONS)
+    facts = hullsight.info(run)
+    assert (facts["view"], facts["terms"]) == ("overhead", hullsight.info("overhead")["terms"])
+    parent = load_network(hullsight.model_files.locate("overhead"))[0].backbone.stem.conv.weight
+    child = load_network(run / "best.safetensors")[0].backbone.stem.conv.weight
+    torch.testing.assert_close(child, parent, atol=0.01, rtol=0)
+
+
+def test_a_checkpoint_and_its_export_find_the_same_ships(toy_set, toy_run, tmp_path):
+    shutil.copy(toy_run / "best.safetensors", tmp_path)
+    image = toy_set / "images/val/val0.png"
+    ours, exported = (hullsight.detect(image, run, conf=0) for run in (tmp_path, toy_run))
+    assert len(ours) > 0
+    assert ours.scores[0] == pytest.approx(exported.scores[0], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("csbi-paper", (416, 0.001, 0)), ("csd-paper", (640, 0.01, 1))]
+)
+def test_each_paper_has_its_recipe(name, expected):
+    recipe = load_recipe(name, {})
+    assert (recipe.image_size, recipe.learning_rate, recipe.mosaic) == expected
+    assert (recipe.epochs, recipe.batch_size, recipe.momentum) == (200, 32, 0.937)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--set", "mosiac=0"], "mosiac"),
+        (["--set", "device=cpu"], "device"),
+        (["--image-size", 100], "multiple of 32"),
+        (["--recipe", "missing.yaml"], "csbi-paper"),
+        (["--device", "tpu"], "not available"),
+        (["--processes", 3], "multiple of the 3"),
+    ],
+)
+def test_a_wrong_setting_is_explained_and_leaves_no_folder(cli, toy_set, tmp_path, options, cause):
+    assert cause in cli(*command(toy_set, tmp_path / "run", *options), status=1).err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("native", "expected"), [(True, "bf16-mixed"), (False, "32-true")])
+def test_bf16_is_used_only_where_the_processor_has_it(monkeypatch, native, expected):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert hardware.choose_precision("cpu", True) == expected
