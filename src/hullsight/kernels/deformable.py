@@ -6,6 +6,7 @@ and the padding keeps the size. Outside the image lie zeros, and a non-finite of
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,13 @@ _Places = NDArray[np.int32]
 # Threads cannot share an image's input gradient, so a small batch is cut into bands of rows that
 # each get a copy of their own.
 _FEWEST_PARTS = 4
+_VECTOR_BYTES = 4 * LANES
 
 
 def forward(x: Array, offsets: Array, weights: Array, dilation: int, threads: int) -> Array:
     batch, height, width, channels = x.shape
     pixels, moves, taps, grid = _prepared(x, offsets, weights, dilation)
-    output = np.empty_like(pixels)
+    output = _aligned(pixels.shape)
     run_parts(_forward, batch * height, threads, pixels, moves, taps, grid, height, width, output)
     return output[:, :channels].reshape(x.shape)
 
@@ -39,9 +41,9 @@ def backward(
     batch, height, width, channels = x.shape
     pixels, moves, taps, grid = _prepared(x, offsets, weights, dilation)
     bands = min(math.ceil(_FEWEST_PARTS / max(batch, 1)), height)
-    d_pixels = np.zeros((bands, *pixels.shape), np.float32)
+    d_pixels = _aligned((bands, *pixels.shape), np.zeros)
     d_moves = np.empty_like(moves)
-    d_taps = np.zeros((batch * bands, *taps.shape), np.float32)
+    d_taps = _aligned((batch * bands, *taps.shape), np.zeros)
     inputs = _rows(gradient), pixels, moves, taps, grid, height, width
     run_parts(_backward, batch * bands, threads, *inputs, d_pixels, d_moves, d_taps)
     return (
@@ -69,10 +71,22 @@ def _prepared(
 
 
 def _rows(array: Array) -> Array:
-    """[everything else, channels], with the channels padded to whole vectors."""
-    rows = np.require(array, np.float32, ["C", "W"]).reshape(-1, array.shape[-1])
-    missing = -array.shape[-1] % LANES
-    return np.pad(rows, ((0, 0), (0, missing))) if missing else rows
+    """[everything else, channels], aligned, with the channels padded to whole vectors."""
+    rows = np.ascontiguousarray(array, np.float32).reshape(-1, array.shape[-1])
+    count, channels = rows.shape
+    if channels % LANES == 0 and rows.ctypes.data % _VECTOR_BYTES == 0:
+        return rows
+    padded = _aligned((count, channels + -channels % LANES))
+    padded[:, :channels], padded[:, channels:] = rows, 0
+    return padded
+
+
+def _aligned(shape: tuple[int, ...], allocate: Callable[..., Array] = np.empty) -> Array:
+    """NumPy aligns to 16 bytes, and vectors that straddle cache lines cost up to 60% more."""
+    size = math.prod(shape)
+    spare = allocate(size + LANES, np.float32)
+    start = -spare.ctypes.data % _VECTOR_BYTES // spare.itemsize
+    return spare[start : start + size].reshape(shape)
 
 
 @kernel

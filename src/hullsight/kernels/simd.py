@@ -136,7 +136,8 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     def implement(left, right):  # type: ignore[no-untyped-def]  # Numba compares annotations
         return (lambda left, right: apply(left, right)) if left == right == VECTOR else None
 
-    overload(operation)(implement)
+    # Inlined, since the four would otherwise be cached under one name and told apart by luck.
+    overload(operation, inline="always")(implement)
 
 
 _define(operator.add, "fadd")

@@ -20,6 +20,8 @@ def run_parts(kernel: Callable[..., None], parts: int, threads: int, *arguments:
     """Calls `kernel(first, last, *arguments)` on ranges that together cover all parts."""
     count = max(min(threads, parts), 1)
     ranges = [(parts * index // count, parts * (index + 1) // count) for index in range(count)]
+    if count > 1:
+        kernel(0, 0, *arguments)  # does nothing but compile, which is best done by one thread
     others = [_pool(os.getpid()).submit(kernel, *span, *arguments) for span in ranges[1:]]
     try:
         kernel(*ranges[0], *arguments)
