@@ -34,7 +34,9 @@ def main() -> None:
     taken_s = time.perf_counter() - started
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(machine())
-    print(f"{registry.positions:,} rows, {len(fixes)} vessels near: {taken_s:.0f} s, {peak_mb:.0f} MB")
+    print(
+        f"{registry.positions:,} rows, {len(fixes)} vessels near: {taken_s:.0f} s, {peak_mb:.0f} MB"
+    )
     path.unlink()
 
 

@@ -85,7 +85,10 @@ def epoch(model: Path, data: TrainingData) -> None:
         for index in range(batches.steps_per_epoch):
             trainer.step(batches[index], index)
 
-    networks = {"yolov8-n": Network(Architecture(), len(data.classes)), "csd-n": load_network(model)[0]}
+    networks = {
+        "yolov8-n": Network(Architecture(), len(data.classes)),
+        "csd-n": load_network(model)[0],
+    }
     work: dict[str, Work] = {
         name: partial(whole, *training(network, data, 16)) for name, network in networks.items()
     }

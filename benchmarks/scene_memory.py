@@ -44,7 +44,9 @@ def write_scene(path: Path, port: Path, side: int, tiled: bool) -> None:
     cell[:, : bands.shape[1], : bands.shape[2]] = bands
     row = np.tile(cell, (1, 1, side // CELL_PX + 1))[:, :, :side]
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 3e5, 0, -10, 5e6)}
-    with rasterio.open(path, "w", "GTiff", side, side, 3, dtype="uint16", tiled=tiled, **place) as file:
+    with rasterio.open(
+        path, "w", "GTiff", side, side, 3, dtype="uint16", tiled=tiled, **place
+    ) as file:
         for top in range(0, side, CELL_PX):
             rows = min(CELL_PX, side - top)
             file.write(row[:, :rows], window=((top, top + rows), (0, side)))

@@ -58,6 +58,7 @@ def test_the_demo_and_both_models_run(plain):
     [
         ("train set --arch csbi-n -o run", "train"),
         ("export overhead", "train"),
+        ("track video.mp4", "video"),
         ("info csbi-n", "train"),
         ("detect demo/ships.png --ray auto", "ray"),
     ],

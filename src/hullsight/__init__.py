@@ -10,13 +10,25 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 __version__ = "0.1.0"
-__all__ = ["HullsightError", "Ships", "demo", "detect", "evaluate", "export", "info", "train"]
+__all__ = [
+    "HullsightError",
+    "Ships",
+    "demo",
+    "detect",
+    "evaluate",
+    "evaluate_tracks",
+    "export",
+    "info",
+    "track",
+    "train",
+]
 
 if TYPE_CHECKING:
     from hullsight.api.demonstration import demo
     from hullsight.api.detection import detect
     from hullsight.api.evaluation import evaluate
     from hullsight.api.models import export, info
+    from hullsight.api.tracking import evaluate_tracks, track
     from hullsight.api.training import train
     from hullsight.errors import HullsightError
     from hullsight.ships import Ships
@@ -29,6 +41,8 @@ _HOMES = {
     "evaluate": "api.evaluation",
     "export": "api.models",
     "info": "api.models",
+    "evaluate_tracks": "api.tracking",
+    "track": "api.tracking",
     "train": "api.training",
 }
 

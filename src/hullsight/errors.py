@@ -39,6 +39,7 @@ class IncompleteError(InputError):
 _EXTRA_PACKAGES = {
     "train": {"torch", "torchvision", "lightning_fabric", "timm"},
     "ray": {"ray"},
+    "video": {"av"},
 }
 
 

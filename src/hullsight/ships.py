@@ -34,8 +34,17 @@ FIELDS: Mapping[str, type] = {
     "name": str,
     "ais_status": str,
 }
-_DECIMALS = {"score": 4, "lon": 7, "lat": 7}
-_PERIODS_DEG = {"axis_deg": 180, "heading_deg": 360}
+TRACK_FIELDS: Mapping[str, type] = {
+    "time_s": float,
+    "track_id": int,
+    **FIELDS,
+    "speed_kn": float,
+    "course_deg": float,
+    "range_m": float,
+    "range_error_m": float,
+}
+_DECIMALS = {"score": 4, "lon": 7, "lat": 7, "time_s": 3}
+_PERIODS_DEG = {"axis_deg": 180, "heading_deg": 360, "course_deg": 360}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +109,15 @@ class Ships:
 
     def __iter__(self) -> Iterator[dict[str, Value]]:
         """One dictionary a ship, with every name in `FIELDS`; what is not known is None."""
-        columns = [[_written(name, value) for value in self.column(name)] for name in FIELDS]
-        return (dict(zip(FIELDS, row, strict=True)) for row in zip(*columns, strict=True))
+        fields = TRACK_FIELDS if "track_id" in self.details else FIELDS
+        own = self._columns()
+        columns = [
+            [_written(name, value) for value in own[name].tolist()]
+            if name in own
+            else [None] * len(self)
+            for name in fields
+        ]
+        return (dict(zip(fields, row, strict=True)) for row in zip(*columns, strict=True))
 
     def __repr__(self) -> str:
         return f"<Ships: {len(self)}>"
@@ -122,10 +138,11 @@ class Ships:
 
     def column(self, name: str) -> NDArray[Any]:
         """One field of every ship, unrounded."""
-        if name in self.details:
-            return self.details[name]
+        return self._columns().get(name, np.full(len(self), None))
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
         direction_deg = self.hulls[:, DIRECTION]
-        own: dict[str, NDArray[Any]] = {
+        return {
             "class": self.classes,
             "score": self.scores,
             **dict(zip(("x_min", "y_min", "x_max", "y_max"), self.boxes.T, strict=True)),
@@ -133,8 +150,8 @@ class Ships:
             "beam_px": self.hulls[:, BEAM],
             "axis_deg": direction_deg % 180,
             "heading_deg": np.where(self.has_bow, direction_deg, np.nan),
+            **self.details,
         }
-        return own.get(name, np.full(len(self), None))
 
     def with_details(self, **columns: object) -> Self:
         added = {
@@ -159,8 +176,8 @@ class Ships:
 def _written(name: str, value: Any) -> Value:
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return None
-    if FIELDS[name] is not float:
-        converted: Value = FIELDS[name](value)
+    if TRACK_FIELDS[name] is not float:
+        converted: Value = TRACK_FIELDS[name](value)
         return converted
     rounded = round(float(value), _DECIMALS.get(name, 2))
     return rounded % _PERIODS_DEG[name] if name in _PERIODS_DEG else rounded

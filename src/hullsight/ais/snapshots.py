@@ -18,23 +18,30 @@ _MARGIN_M = 40_000
 _DEGREE_M = 110_500
 
 
+class Surroundings:
+    """A quick, generous test of whether a position is near a place."""
+
+    def __init__(self, centre_lonlat: Floats, radius_m: float) -> None:
+        self._lon, self._lat = map(float, centre_lonlat)
+        self._lat_reach = radius_m / _DEGREE_M
+        poleward = min(abs(self._lat) + self._lat_reach, 89.99)
+        self._lon_reach = self._lat_reach / math.cos(math.radians(poleward))
+
+    def contain(self, lon: float, lat: float) -> bool:
+        return (
+            abs(lat - self._lat) <= self._lat_reach
+            and abs((lon - self._lon + 180) % 360 - 180) <= self._lon_reach
+        )
+
+
 class Snapshot:
     """Keeps two reports a vessel: the nearest before and after the instant."""
 
     def __init__(self, time_s: float, centre_lonlat: Floats, radius_m: float) -> None:
         self.time_s = time_s
-        self._lon, self._lat = map(float, centre_lonlat)
-        self._lat_reach = (radius_m + _MARGIN_M) / _DEGREE_M
-        poleward = min(abs(self._lat) + self._lat_reach, 89.99)
-        self._lon_reach = self._lat_reach / math.cos(math.radians(poleward))
+        self.is_near = Surroundings(centre_lonlat, radius_m + _MARGIN_M).contain
         self._before: dict[int, Report] = {}
         self._after: dict[int, Report] = {}
-
-    def is_near(self, lon: float, lat: float) -> bool:
-        return (
-            abs(lat - self._lat) <= self._lat_reach
-            and abs((lon - self._lon + 180) % 360 - 180) <= self._lon_reach
-        )
 
     def offer(self, report: Report) -> None:
         gap_s = abs(report.time_s - self.time_s)

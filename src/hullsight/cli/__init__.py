@@ -1,13 +1,15 @@
 """The command line: one file for each command, and no logic. Libraries load only when one runs."""
 
 import sys
+from contextlib import redirect_stderr
 
 import typer
 
 import hullsight
 from hullsight import console
-from hullsight.cli import demo, detect, evaluate, export, info, train
+from hullsight.cli import demo, detect, evaluate, export, info, track, train
 from hullsight.errors import HullsightError
+from hullsight.redaction import RedactingStream
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(detect.detect)
+app.command()(track.track)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(info.info)
@@ -39,9 +42,11 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="hullsight")
-    except HullsightError as error:
-        for line in str(error).splitlines():
-            print(f"error: {line}", file=sys.stderr)
-        sys.exit(1)
+    # Even a usage error repeats its arguments, and one may be a camera's URL.
+    with redirect_stderr(RedactingStream(sys.stderr)):
+        try:
+            app(arguments, prog_name="hullsight")
+        except HullsightError as error:
+            for line in str(error).splitlines():
+                print(f"error: {line}", file=sys.stderr)
+            sys.exit(1)

@@ -5,6 +5,7 @@ import typer
 
 import hullsight
 from hullsight.cli.options import MODEL_HELP, Confidence, Json
+from hullsight.errors import InputError
 from hullsight.outputs.table import format_table
 
 if TYPE_CHECKING:
@@ -18,9 +19,12 @@ _SCORES = ("labels", "precision", "recall", "f1", "map50", "map50_95")
 
 
 def evaluate(
-    data: Annotated[Path, typer.Argument(help="A labelled set.")],
+    data: Annotated[Path, typer.Argument(help="A labelled set, or true tracks.")],
     model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
     results: Annotated[Path | None, typer.Option(help="Score this COCO results file.")] = None,
+    tracks: Annotated[
+        Path | None, typer.Option(help="Score these MOT tracks: a file, or a folder of them.")
+    ] = None,
     split: Annotated[str | None, typer.Option(help="Default: test, or else val.")] = None,
     conf: Confidence = None,
     untyped: Annotated[
@@ -35,7 +39,13 @@ def evaluate(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score a model, or another detector's results, against labels."""
+    """Score a model, another detector's results, or tracks against labels."""
+    if tracks:
+        if model or results or split or output or conf is not None:
+            raise InputError("--tracks takes only the true tracks and --json")
+        scores = hullsight.evaluate_tracks(data, tracks)
+        print(scores.model_dump_json(indent=2) if as_json else _table("", {"all": scores}, ()))
+        return
     chosen: dict[str, Any] = {"untyped": untyped} if untyped else {}
     report = hullsight.evaluate(
         data,

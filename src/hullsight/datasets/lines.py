@@ -13,10 +13,11 @@ from hullsight.geometry import Floats
 def numbered_fields(file: Path) -> Iterator[tuple[str, list[str]]]:
     """Each line that says something, with its place. Spaces, semicolons or commas part fields."""
     for number, line in enumerate(read_text(file).splitlines(), 1):
-        fields = re.sub(r",\s|;", " ", line.partition("#")[0]).split()
-        if len(fields) == 1:
-            fields = [field for field in fields[0].split(",") if field]
-        if fields:
+        text = line.partition("#")[0].strip()
+        # A lone comma between digits is a decimal one.
+        by_commas = ";" not in text and re.search(r",\s|,\S*,", text)
+        parts = text.split(",") if by_commas else text.split(";") if ";" in text else text.split()
+        if fields := [field for part in parts if (field := part.strip().strip('"'))]:
             yield f"{file}:{number}", fields
 
 

@@ -6,12 +6,14 @@ the tile whose core holds its centre.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hullsight.errors import InputError
 from hullsight.model_files import Sampling
 from hullsight.scenes.scene import Window
+
+# A tile's start and length along one axis, and where its core starts and ends.
+Span = tuple[int, int, float, float]
 
 DEFAULT_TILE_PX = 1920
 _LONGEST_SHIP_M = 460
@@ -19,9 +21,9 @@ _LONGEST_SHIP_M = 460
 _FINEST_PIXEL_M, _COARSEST_PIXEL_M = 0.25, 4.0
 _MOST_ENLARGEMENT = 3.0
 _MOST_SCALE_STEP = 4.0
-_REACH_TOLERANCE = 1.15
+REACH_TOLERANCE = 1.15
 # Neighbouring scales share the sizes from this part of the finer one's reach upwards.
-_HANDOVER = 0.6
+HANDOVER = 0.6
 # Two tiles may each put a ship's centre just on the other's side of their border.
 _CORE_SLACK_PX = 16
 _LARGEST_FITTED_PX = 2048
@@ -69,7 +71,7 @@ class Tiling:
         if pixel_m is not None:
             longest_px = min(longest_px, _LONGEST_SHIP_M / pixel_m[0] * across)
         excess = longest_px / self.reach_px
-        coarser = math.ceil(math.log(excess, _MOST_SCALE_STEP)) if excess > _REACH_TOLERANCE else 0
+        coarser = math.ceil(math.log(excess, _MOST_SCALE_STEP)) if excess > REACH_TOLERANCE else 0
         tiles, smallest_px = [], 0.0
         for level in range(coarser + 1):
             factor = excess ** (-level / coarser) if level else 1
@@ -83,19 +85,22 @@ class Tiling:
                     core = core_left, core_top, core_right, core_bottom
                     window = Window(left, top, columns, rows)
                     tiles.append(Tile(level, window, size, core, smallest_px))
-            smallest_px = _HANDOVER * self.reach_px / max(scale)
+            smallest_px = HANDOVER * self.reach_px / max(scale)
         return tiles
 
-    def _spans(
-        self, extent: int, scale: float, overlap_px: float
-    ) -> Iterator[tuple[int, int, float, float]]:
-        """Along one axis: each tile's start and length, and where its core starts and ends."""
+    def _spans(self, extent: int, scale: float, overlap_px: float) -> list[Span]:
         tile_px = self.tile_px or max(DEFAULT_TILE_PX, 2 * self.reach_px)
-        overlap, slack = overlap_px / scale, _CORE_SLACK_PX / scale
-        count = max(math.ceil((extent - overlap) / (tile_px / scale - overlap)), 1)
-        length = min(math.ceil((extent + (count - 1) * overlap) / count), extent)
-        for index in range(count):
-            start = round(index * (extent - length) / max(count - 1, 1))
-            low = start + overlap / 2 - slack if index else -math.inf
-            high = start + length - overlap / 2 + slack if index < count - 1 else math.inf
-            yield start, length, low, high
+        return spans(extent, tile_px / scale, overlap_px / scale, _CORE_SLACK_PX / scale)
+
+
+def spans(extent: int, longest: float, overlap: float, slack: float) -> list[Span]:
+    """The fewest equal, overlapping stretches that cover one axis."""
+    count = 1 if extent <= longest + 0.5 else math.ceil((extent - overlap) / (longest - overlap))
+    length = min(math.ceil((extent + (count - 1) * overlap) / count), extent)
+    found = []
+    for index in range(count):
+        start = round(index * (extent - length) / max(count - 1, 1))
+        low = start + overlap / 2 - slack if index else -math.inf
+        high = start + length - overlap / 2 + slack if index < count - 1 else math.inf
+        found.append((start, length, low, high))
+    return found

@@ -1,0 +1,1 @@
+"""Video: decoding, tracking, and placing tracks on the water."""

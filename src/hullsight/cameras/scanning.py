@@ -1,0 +1,90 @@
+"""Seeing near and distant ships in a large frame, in real time.
+
+Each pass looks at the whole frame, shrunk, and at one band of it in full detail. Distant ships
+gather along the horizon, so the bands that hold small tracks get most of the turns, and the
+others are swept for newcomers.
+"""
+
+import math
+
+import numpy as np
+
+from hullsight import geometry
+from hullsight.cameras.frames import Size
+from hullsight.geometry import Floats, Pixels
+from hullsight.inference.detector import Detector
+from hullsight.scenes.scene import ArrayScene, Window
+from hullsight.scenes.search import search, search_tile
+from hullsight.scenes.tiling import HANDOVER, REACH_TOLERANCE, Tile, spans
+from hullsight.ships import Ships
+
+_OVERVIEW_PX = 640
+# What the network sees of one band, and how far bands overlap: the tallest ship that they serve.
+_BAND_PX, _OVERLAP_PX = (1920, 160), 48
+# A small video is enlarged up to this width, and at most twice.
+_DETAIL_PX = 1280
+_BUSY_WEIGHT = 12
+
+
+class Scanner:
+    def __init__(self, detector: Detector, min_score: float) -> None:
+        self._detector, self._min_score = detector, min_score
+        self._size: Size | None = None
+        self._bands: list[Tile] = []
+        self._overviews: list[Tile] = []
+        self._waited = np.zeros(0)
+
+    def scan(self, pixels: Pixels, tracked: Floats) -> Ships:
+        scene = ArrayScene(pixels)
+        if self._size != (scene.width, scene.height):
+            self._size = scene.width, scene.height
+            self._bands = _bands(self._size)
+            self._overviews = _overviews(self._size, self._detector.reach_px)
+            self._waited = np.zeros(len(self._bands))
+
+        def look(tile: Tile) -> Ships:
+            ships = search_tile(scene, tile, self._detector, self._min_score)
+            # What is taller than that, a band may have cut; the overview sees it well.
+            return ships if tile.level else ships[_is_small(ships.boxes, tile)]
+
+        return search(scene, [self._next_band(tracked), *self._overviews], look, self._min_score)
+
+    def _next_band(self, tracked: Floats) -> Tile:
+        centres = geometry.box_centres(tracked[_is_small(tracked, self._bands[0])])
+        for index, band in enumerate(self._bands):
+            busy = ((centres >= band.core[:2]) & (centres < band.core[2:])).all(1).any()
+            self._waited[index] += _BUSY_WEIGHT if busy else 1
+        chosen = int(self._waited.argmax())
+        self._waited[chosen] = 0
+        return self._bands[chosen]
+
+
+def _is_small(boxes: Floats, band: Tile) -> geometry.Flags:
+    return geometry.box_sides(boxes)[:, 1] <= _OVERLAP_PX * band.window.height / band.size[1]
+
+
+def _bands(size: Size) -> list[Tile]:
+    zoom = min(max(_DETAIL_PX / max(size), 1), 2)
+    width_px = min(size[0] * zoom, _BAND_PX[0])
+    height_px = _BAND_PX[0] * _BAND_PX[1] / width_px // 32 * 32
+    columns = spans(size[0], width_px / zoom, 4 * _OVERLAP_PX / zoom, 2)
+    return [
+        Tile(
+            0, Window(x, y, w, h), (round(w * zoom), round(h * zoom)), (left, top, right, bottom), 0
+        )
+        for x, w, left, right in columns
+        for y, h, top, bottom in spans(size[1], height_px / zoom, _OVERLAP_PX / zoom, 2)
+    ]
+
+
+def _overviews(size: Size, reach_px: int) -> list[Tile]:
+    """The frame at the overview's size and, for ships beyond the reach there, smaller still."""
+    everywhere = -math.inf, -math.inf, math.inf, math.inf
+    tiles, smallest_px = [], 0.0
+    sides = [min(max(size), max(_OVERVIEW_PX, reach_px))]
+    for level, side in enumerate(sides + [reach_px] * (sides[0] > REACH_TOLERANCE * reach_px), 1):
+        scale = side / max(size)
+        seen = max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+        tiles.append(Tile(level, Window(0, 0, *size), seen, everywhere, smallest_px))
+        smallest_px = HANDOVER * reach_px / scale
+    return tiles

@@ -1,0 +1,32 @@
+"""MOT text: `frame, id, left, top, width, height, score`, and perhaps a type's name."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from hullsight.datasets.lines import numbered_fields, parse_numbers
+from hullsight.errors import InputError
+from hullsight.ships import Ships
+
+_LAST_FRAME = 10**8
+
+
+def read_mot(path: Path) -> dict[int, Ships]:
+    """Each frame's boxes, with their `track_id`. A missing or negative score reads as 1."""
+    rows = defaultdict(list)
+    for place, fields in numbered_fields(path):
+        numbers = parse_numbers(fields[:7])
+        if numbers is None and not rows and parse_numbers(fields[:1]) is None:
+            continue  # a title or a header
+        if numbers is None or len(numbers) < 6:
+            raise InputError(f"{place}: expected frame, id, left, top, width and height")
+        frame, identity, left, top, width, height, score = [*numbers.tolist(), 1][:7]
+        if frame % 1 or not 0 <= frame <= _LAST_FRAME or min(width, height) <= 0:
+            raise InputError(f"{place}: the frame must be a whole number, and the box have a size")
+        words = [field for field in fields[7:] if parse_numbers([field]) is None]
+        box, score = (left, top, left + width, top + height), 1 if score < 0 else min(score, 1)
+        rows[int(frame)].append((box, score, " ".join(words) or "ship", int(identity)))
+    frames = {}
+    for number, boxes in sorted(rows.items()):
+        *columns, identities = zip(*boxes, strict=True)
+        frames[number] = Ships.of(*columns).with_details(track_id=identities)
+    return frames
