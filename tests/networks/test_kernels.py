@@ -1,4 +1,6 @@
 import copy
+import ctypes
+import platform
 import subprocess
 import sys
 
@@ -10,6 +12,9 @@ from hypothesis import strategies as st
 from torch.nn import functional
 from torchvision.ops import deform_conv2d
 
+from hullsight.architecture import Architecture
+from hullsight.networks.network import Network
+from hullsight.training.hardware import choose_precision
 from hullsight.kernels import deformable
 from hullsight.networks.deformable import fused_convolution, library_convolution
 from hullsight.networks.norm_silu import norm_silu
@@ -94,6 +99,21 @@ def test_it_is_a_well_behaved_pytorch_operator():
         torch.ops.hullsight.deform_depthwise, (*inputs, 1), test_utils=checks
     )
     assert set(report.values()) == {"SUCCESS"}
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's malloc")
+def test_no_gradient_depends_on_memory_that_was_never_written():
+    network = Network(Architecture.named("csd-n").switched({"gs_fem": True, "egu": True}), 2)
+    network.to(memory_format=torch.channels_last)
+    mallopt, perturb = ctypes.CDLL(None).mallopt, -6
+    mallopt(perturb, 256)  # fills new memory with NaN
+    try:
+        with torch.autocast("cpu", enabled=choose_precision("cpu", True) == "bf16-mixed"):
+            outputs = network(torch.rand(2, 160, 160, 3).permute(0, 3, 1, 2))
+        sum(output.float().square().mean() for output in outputs[:2]).backward()
+    finally:
+        mallopt(perturb, 0)
+    assert [name for name, p in network.named_parameters() if not p.grad.isfinite().all()] == []
 
 
 def test_the_kernel_imports_no_pytorch():
