@@ -59,7 +59,7 @@ def main() -> None:
             figures = (
                 f"IDF1 {scores.idf1:.3f}  HOTA {scores.hota:.3f}  switches {scores.id_switches}"
             )
-            print(f"{truth.stem}  seed {seed}  {name:24}{figures}", flush=True)
+            print(f"{truth.stem}  seed {seed}  {name:26}{figures}", flush=True)
 
         for truth in sorted(options.truth.glob("*.txt")):
             for seed in range(options.seeds):

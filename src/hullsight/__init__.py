@@ -13,17 +13,21 @@ __version__ = "0.1.0"
 __all__ = [
     "HullsightError",
     "Ships",
+    "check_data",
+    "convert_data",
     "demo",
     "detect",
     "evaluate",
     "evaluate_tracks",
     "export",
     "info",
+    "split_data",
     "track",
     "train",
 ]
 
 if TYPE_CHECKING:
+    from hullsight.api.data import check_data, convert_data, split_data
     from hullsight.api.demonstration import demo
     from hullsight.api.detection import detect
     from hullsight.api.evaluation import evaluate
@@ -36,6 +40,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "HullsightError": "errors",
     "Ships": "ships",
+    "check_data": "api.data",
+    "convert_data": "api.data",
+    "split_data": "api.data",
     "demo": "api.demonstration",
     "detect": "api.detection",
     "evaluate": "api.evaluation",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
@@ -51,7 +51,7 @@ class Architecture(BaseModel):
     context_guided: bool = False
     slim_neck: bool = False
     d_lka: bool = False
-    d_lka_levels: tuple[Literal[3, 4, 5], ...] = Field((3, 4, 5), min_length=1)
+    d_lka_levels: tuple[Annotated[int, Field(ge=3, le=5)], ...] = Field((3, 4, 5), min_length=1)
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

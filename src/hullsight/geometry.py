@@ -126,10 +126,14 @@ def polygon_iou(first: NDArray[np.object_], second: NDArray[np.object_]) -> Floa
 
 def within_hull(points: Floats, hull: Floats) -> Flags:
     axes = unit_vectors(hull[DIRECTION] + np.array([0.0, 90.0]))
-    return np.all(np.abs((points - hull[:2]) @ axes.T) <= hull[[LENGTH, BEAM]] / 2, axis=1)
+    along, across = np.abs((points - hull[:2]) @ axes.T).T
+    inside: Flags = (along <= hull[LENGTH] / 2) & (across <= hull[BEAM] / 2)
+    return inside
 
 
-def suppress(boxes: Floats, hulls: Floats, scores: Floats) -> Indices:
+def suppress(
+    boxes: Floats, hulls: Floats, scores: Floats, box_limit: float = SAME_BOX_IOU
+) -> Indices:
     """Greedy non-maximum suppression, without a cap: the survivors' indices, best first.
 
     Hulls decide where all are measured, because the boxes of ships moored side by side on a
@@ -149,7 +153,7 @@ def suppress(boxes: Floats, hulls: Floats, scores: Floats) -> Indices:
         near = near[undecided[near]]
         if not len(near):
             continue
-        same = box_iou(boxes[best], boxes[near]) > SAME_BOX_IOU
+        same = box_iou(boxes[best], boxes[near]) > box_limit
         if by_hull:
             # Two guesses at one small boat may cross, and then their hulls overlap little.
             same &= within_hull(hulls[near, :2], hulls[best])

@@ -1,6 +1,7 @@
 """Finding a model's file, and the versioned metadata that every such file carries."""
 
 import json
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Self
@@ -20,6 +21,8 @@ LAST_NAME = "last.safetensors"
 
 View = Literal["overhead", "shore", "unknown"]
 Sampling = Literal["crop", "fit"]
+# How a detector wants its pictures: as one of ours was trained, or whole, to resize them itself.
+Feeding = Sampling | Literal["whole"]
 
 
 class ModelMetadata(BaseModel):
@@ -42,8 +45,10 @@ class ModelMetadata(BaseModel):
         try:
             stored = json.loads(properties[METADATA_KEY])
             newer = stored["format_version"] > FORMAT_VERSION
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{source}: not a Hullsight model: its metadata is missing") from error
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise InputError(
+                f"{source}: not a Hullsight model; others' serve only to detect and track"
+            ) from error
         if newer:
             raise InputError(f"{source}: written by a newer Hullsight; upgrade to read it")
         with validating(source):
@@ -69,6 +74,11 @@ def locate(model: StrPath) -> Path:
         raise InputError(f"{path}: this folder holds neither {EXPORT_NAME} nor {BEST_NAME}")
     if not path.exists():
         raise InputError(f"{path}: no such model; bundled are: {', '.join(bundled_names())}")
+    if path.suffix.lower() in (".pt", ".pth"):
+        raise InputError(
+            f"{path}: is a pickle, which can run any code and is never loaded. Export it where you "
+            f"trust it, with: yolo export model={shlex.quote(str(path))} format=onnx"
+        )
     if path.suffix.lower() not in (".onnx", ".safetensors"):
         raise InputError(f"{path}: a model file is .onnx or .safetensors; pickles are never loaded")
     return path

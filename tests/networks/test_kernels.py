@@ -13,11 +13,11 @@ from torch.nn import functional
 from torchvision.ops import deform_conv2d
 
 from hullsight.architecture import Architecture
-from hullsight.networks.network import Network
-from hullsight.training.hardware import choose_precision
 from hullsight.kernels import deformable
 from hullsight.networks.deformable import fused_convolution, library_convolution
+from hullsight.networks.network import Network
 from hullsight.networks.norm_silu import norm_silu
+from hullsight.training.hardware import choose_precision
 
 
 def with_gradients(function, inputs, gradient):

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hullsight.datasets.classes import ClassChoice
+from hullsight.datasets.dataset import Dataset
 from hullsight.errors import IncompleteError, InputError, needs_extra
 from hullsight.files import StrPath, as_paths
 from hullsight.inference.detector import Detector
@@ -46,6 +48,8 @@ def detect(
     model: StrPath | Detector = "overhead",
     *,
     output: StrPath | Sequence[StrPath] = (),
+    labels: str | None = None,
+    classes: str | None = None,
     conf: float | None = None,
     gsd: float | None = None,
     bands: Sequence[str | int] = (),
@@ -70,13 +74,15 @@ def detect(
         raise InputError(f"--sea-height {sea_height}: must be a number of metres")
     sources = find_sources(as_paths(inputs))
     detector = load_detector(model) if isinstance(model, str | os.PathLike) else model
-    Tiling(detector.reach_px, tile_px=tile)
+    Tiling(detector.reach_px, detector.sampling, tile)
     min_score = detector.confidence if conf is None else conf
     survey = Survey(min_score, gsd, tuple(map(str, bands)), _path(aoi), tile, sea_height)
-    outputs = _outputs(as_paths(output), sources, survey, detector, coco_ids)
+    choice = ClassChoice(classes, detector.classes) if classes else None
+    names = choice.names(detector.classes) if choice else detector.classes
+    outputs = Outputs(as_paths(output), sources, survey, names, _dataset(coco_ids), labels)
     others = [path for path in map(_path, (aoi, land, ais)) if path]
     outputs.check([*(path for one in sources for path in (one.path, *one.band_files)), *others])
-    job = _Job(detector, survey, outputs, _path(land), _path(ais), time)
+    job = _Job(detector, choice, survey, outputs, _path(land), _path(ais), time)
 
     with journal_beside(outputs.paths[0] if outputs.paths else None) as journal:
         failures = job.run_on_cluster(ray, sources, model, journal) if ray else {}
@@ -98,13 +104,14 @@ class _Job:
     def __init__(
         self,
         detector: Detector,
+        choice: ClassChoice | None,
         survey: Survey,
         outputs: Outputs,
         land: Path | None,
         ais: Path | None,
         time: str | datetime | None,
     ) -> None:
-        self._detector, self._survey, self._ais = detector, survey, ais
+        self._detector, self._choice, self._survey, self._ais = detector, choice, survey, ais
         self._time = parse_time(time) if time else None
         self._land: Areas | None = None
         if land:
@@ -163,6 +170,7 @@ class _Job:
             ships = ground.measure(
                 journal.remembered(survey.key(source, self._detector), find), scene
             )
+        ships = self._choice.apply(ships) if self._choice else ships
         ships = ships.with_details(source=str(source.path), time_utc=time and format_time(time))
         if self._land:
             ships = ships.with_details(on_land=self._land.cover(ground.positions(ships)))
@@ -180,19 +188,12 @@ class _Job:
         return scene.stamped
 
 
-def _outputs(
-    paths: Sequence[Path],
-    sources: Sequence[Source],
-    survey: Survey,
-    detector: Detector,
-    coco_ids: StrPath | None,
-) -> Outputs:
-    dataset = None
-    if coco_ids:
-        from hullsight.datasets.reading import read_dataset
+def _dataset(path: StrPath | None) -> Dataset | None:
+    if path is None:
+        return None
+    from hullsight.datasets.reading import read_dataset
 
-        dataset = read_dataset(coco_ids)
-    return Outputs(paths, [source.path for source in sources], survey, detector.classes, dataset)
+    return read_dataset(path)
 
 
 def _path(given: StrPath | None) -> Path | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hullsight.datasets.classes import ClassChoice, choose_classes
 from hullsight.datasets.dataset import Sample, class_key
 from hullsight.datasets.reading import read_dataset
 from hullsight.errors import InputError
@@ -33,6 +34,7 @@ def evaluate(
     *,
     results: StrPath | None = None,
     split: str | None = None,
+    classes: str | None = None,
     conf: float | None = None,
     untyped: Sequence[str] = UNTYPED_NAMES,
     ignore_types: bool = False,
@@ -43,32 +45,42 @@ def evaluate(
         raise InputError("give either a model (-m) or a COCO results file (--results)")
     if conf is not None and not 0 <= conf <= 1:
         raise InputError(f"--conf {conf}: must be from 0 to 1")
-    dataset = read_dataset(data)
+    whole = read_dataset(data)
+    (dataset,) = choose_classes([whole], classes)
     split = dataset.choose_split(split)
     samples = dataset.splits[split]
     if not any(sample.labels for sample in samples):
         raise InputError(f"{data}: its {split} split has no labels to score against")
-    classes, untyped_keys = split_untyped(dataset.classes, untyped)
+    names, untyped_keys = split_untyped(dataset.classes, untyped)
+    choice = ClassChoice(classes) if classes else None
+    unreadable = list(dataset.unreadable.get(split, ()))
     log.info("Scoring the %s split: %d images", split, len(samples))
     if model is None:
         assert results is not None
-        found = read_results(Path(results), samples, dataset)
-        predicted = sorted({name for ships in found for name in ships.classes})
+        given = read_results(Path(results), whole.splits[split], whole)
+        by_path = {one.path: ships for one, ships in zip(whole.splits[split], given, strict=True)}
+        pairs = [(sample, by_path[sample.path]) for sample in samples]
+        predicted = sorted({name for _, ships in pairs for name in ships.classes})
     else:
         detector = load_detector(model) if isinstance(model, str | os.PathLike) else model
         predicted, conf = list(detector.classes), detector.confidence if conf is None else conf
         if not ignore_types:
-            _check_classes(predicted, classes, data)
-        found = _detect(samples, detector, min(conf, LOWEST_SCORE))
-    pairs = list(zip(samples, found, strict=True))
+            _check_classes(_renamed(predicted, choice), names, data)
+        pairs = _detect(samples, detector, min(conf, LOWEST_SCORE), unreadable)
+        if not pairs:
+            raise InputError("\n".join(unreadable))
+    if choice:
+        predicted = _renamed(predicted, choice)
+        pairs = [(sample, choice.apply(ships)) for sample, ships in pairs]
     if output:
         images = [(sample.path, ships) for sample, ships in pairs]
-        write_coco_results(Path(output, "results.json"), images, predicted, dataset)
+        write_coco_results(Path(output, "results.json"), images, predicted, whole)
     if ignore_types:
-        pairs, classes, untyped_keys = [_typeless(*pair) for pair in pairs], ["ship"], set()
+        pairs, names, untyped_keys = [_typeless(*pair) for pair in pairs], ["ship"], set()
     else:
-        classes, _ = split_untyped([*classes, *predicted], untyped_keys)
-    evaluation = score([Comparison(*pair, untyped_keys) for pair in pairs], classes, conf)
+        names, _ = split_untyped([*names, *predicted], untyped_keys)
+    evaluation = score([Comparison(*pair, untyped_keys) for pair in pairs], names, conf)
+    evaluation.report.unreadable = unreadable
     if output:
         from hullsight.evaluation.plots import draw_plots  # Matplotlib is slow to load
 
@@ -78,13 +90,22 @@ def evaluate(
     return evaluation.report
 
 
-def _detect(samples: Sequence[Sample], detector: Detector, min_score: float) -> list[Ships]:
-    found, progress = [], Progress("Images", len(samples))
+def _detect(
+    samples: Sequence[Sample], detector: Detector, min_score: float, unreadable: list[str]
+) -> list[tuple[Sample, Ships]]:
+    pairs, progress = [], Progress("Images", len(samples))
     for sample in samples:
-        with Source(sample.path).open() as scene:
-            found.append(find_ships(scene, detector, min_score))
+        try:
+            with Source(sample.path).open() as scene:
+                pairs.append((sample, find_ships(scene, detector, min_score)))
+        except InputError as error:
+            unreadable.append(str(error))
         progress.advance()
-    return found
+    return pairs
+
+
+def _renamed(names: Sequence[str], choice: ClassChoice | None) -> list[str]:
+    return choice.names(names) if choice else list(names)
 
 
 def _check_classes(predicted: Sequence[str], labelled: Sequence[str], data: StrPath) -> None:

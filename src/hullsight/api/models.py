@@ -42,11 +42,15 @@ def info(
     }
 
 
-def export(model: StrPath, output: StrPath | None = None, *, half: bool = False) -> Path:
+def export(
+    model: StrPath, output: StrPath | None = None, *, half: bool = False, size: int | None = None
+) -> Path:
     """Writes a model as ONNX; by default into the current folder, under the model's name."""
     with needs_extra("train", "Exporting"):
         from hullsight.training.exporting import export_onnx
         from hullsight.training.weights import load_network
+    if size is not None and size not in range(64, 4097, 32):
+        raise InputError(f"--size {size}: must be a multiple of 32, from 64 to 4096")
     source = locate(model)
     if Path(model).is_dir() and (checkpoint := source.with_name(BEST_NAME)).exists():
         source = checkpoint
@@ -55,6 +59,6 @@ def export(model: StrPath, output: StrPath | None = None, *, half: bool = False)
         raise OutputError(f"{path}: an export's name ends in .onnx")
     if path.resolve() == source.resolve():
         raise OutputError(f"{path}: is the model itself; write to another name")
-    export_onnx(*load_network(source), path, half=half)
+    export_onnx(*load_network(source), path, half=half, size=size)
     log.info("Wrote %s", path)
     return path

@@ -15,6 +15,7 @@ from hullsight.cameras.running import Tracking, run
 from hullsight.cameras.scanning import Scanner
 from hullsight.cameras.sites import prepare_site
 from hullsight.cameras.watch import Look, Site, Watch
+from hullsight.datasets.classes import ClassChoice
 from hullsight.datasets.mot import read_mot
 from hullsight.errors import InputError, needs_extra
 from hullsight.evaluation.tracks import Tracks, TrackScores, score_tracks
@@ -45,6 +46,7 @@ def track(
     detections: StrPath | None = None,
     fps: float | None = None,
     rate: float | None = None,
+    classes: str | None = None,
     conf: float | None = None,
     webhook: str | None = None,
     stop: threading.Event | None = None,
@@ -83,6 +85,8 @@ def track(
         min_score = detector.confidence if conf is None else conf
         look, moments = _scanning(Scanner(detector, _WEAK_SHARE * min_score)), frames
         rate_hz = DEFAULT_RATE_HZ if rate is None else rate
+    if classes:
+        look = _choosing(look, ClassChoice(classes, None if detections else detector.classes))
     name = redact_url(video or str(detections))
 
     with ExitStack() as opened:
@@ -151,6 +155,10 @@ def _scanning(scanner: Scanner) -> Look:
         return scanner.scan(frame.pixels, followed)
 
     return look
+
+
+def _choosing(look: Look, choice: ClassChoice) -> Look:
+    return lambda frame, followed: choice.apply(look(frame, followed))
 
 
 def _check_combination(

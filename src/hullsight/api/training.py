@@ -19,6 +19,7 @@ def train(
     data: StrPath | Sequence[StrPath] = (),
     *,
     output: StrPath,
+    classes: str | None = None,
     arch: str | None = None,
     from_model: StrPath | None = None,
     switches: Mapping[str, object] | None = None,
@@ -40,24 +41,30 @@ def train(
 
     folder = RunFolder(Path(output))
     paths = tuple(path.resolve() for path in as_paths(data))
-    if resume and folder.config.exists():
+    resuming = resume and folder.config.exists()
+    if resuming:
         config = folder.read_config()
         _require_unchanged(config, arch, switches or {}, recipe, processes, settings)
-        loaded = load_training_data(paths or config.data, config.recipe.untyped)
+        choice = classes or config.class_choice
+        loaded = load_training_data(paths or config.data, config.recipe.untyped, choice)
         if loaded.digest != config.data_digest:
             raise TrainingError(f"{output}: the data has changed since this run began")
-        launch(config, loaded, folder.path, device, new=False)
-        return folder.path
-    if not paths:
+    elif not paths:
         raise InputError(f"{output}: holds no run to resume" if resume else "name a dataset")
-    folder.require_unused()
-    config, loaded = _plan(paths, arch, from_model, switches or {}, recipe, processes, settings)
-    launch(config, loaded, folder.path, device, new=True)
+    else:
+        folder.require_unused()
+        config, loaded = _plan(
+            paths, classes, arch, from_model, switches or {}, recipe, processes, settings
+        )
+    launch(config, loaded, folder.path, device, new=not resuming)
+    if loaded.unreadable:
+        raise InputError("\n".join([*loaded.unreadable, f"{output}: was trained without these"]))
     return folder.path
 
 
 def _plan(
     paths: tuple[Path, ...],
+    classes: str | None,
     arch: str | None,
     from_model: StrPath | None,
     switches: Mapping[str, object],
@@ -78,7 +85,7 @@ def _plan(
     if parent and not recipe_name:
         settings = {"image_size": parent.image_size, "sampling": parent.sampling, **settings}
     recipe = load_recipe(recipe_name or ("fine-tune" if parent else "default"), settings)
-    data = load_training_data(paths, recipe.untyped)
+    data = load_training_data(paths, recipe.untyped, classes)
     views = (recipe.view, parent.view if parent else "unknown", data.evident_view())
     inherited_terms = parent.terms if parent else ""
     resolved = {
@@ -89,6 +96,7 @@ def _plan(
     config = RunConfig(
         data=paths,
         data_digest=data.digest,
+        class_choice=classes,
         parent=parent_path,
         training_data=tuple(dict.fromkeys([*(parent.training_data if parent else ()), *names])),
         classes=data.classes,

@@ -104,7 +104,7 @@ class _Fit:
     def misses_px(self, free_values: Floats) -> Floats:
         camera = self.camera(free_values)
         places_m = east_north_m(np.array(camera.lonlat), self.lonlat)
-        return (camera.project(places_m, self._heights_m) - self._points).ravel()
+        return np.ravel(camera.project(places_m, self._heights_m) - self._points)
 
     def is_plausible(self, free_values: Floats) -> bool:
         camera = self.camera(free_values)

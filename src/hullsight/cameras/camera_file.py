@@ -1,13 +1,13 @@
 """A camera file: where the camera is and looks, and the lines and zones to count at."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import shapely
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from hullsight.errors import validating
-from hullsight.files import read_yaml
+from hullsight.settings import Settings, read_yaml
 
 Point = tuple[float, float]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
@@ -19,13 +19,7 @@ _LENS = ("horizontal_fov_deg", "vertical_fov_deg", "fx")
 _LEAST_LANDMARKS = 4
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
-
-
-class Landmark(_Strict):
+class Landmark(Settings):
     """A known place and its pixel. Without a height, it lies at the water's level."""
 
     x: float
@@ -35,7 +29,7 @@ class Landmark(_Strict):
     height_m: float | None = None
 
 
-class Line(_Strict):
+class Line(Settings):
     """`directions` name a crossing rightwards and leftwards; of a level line, down and up."""
 
     points: tuple[Point, Point]
@@ -53,8 +47,8 @@ class Line(_Strict):
         return self
 
 
-class CameraFile(_Strict):
-    format_version: Literal[1] = 1
+class CameraFile(Settings):
+    format_version: int = Field(default=1, ge=1, le=1)
     image_width: PositiveInt | None = None
     image_height: PositiveInt | None = None
 
@@ -62,10 +56,10 @@ class CameraFile(_Strict):
     latitude: Latitude | None = None
     height_m: float | None = None
     water_level_m: float = 0
-    bearing_deg: float | None = Field(None, ge=-360, le=360)
-    tilt_deg: float | None = Field(None, ge=-90, le=90)
-    roll_deg: float | None = Field(None, ge=-180, le=180)
-    tilt_error_deg: float = Field(0.05, ge=0)
+    bearing_deg: float | None = Field(default=None, ge=-360, le=360)
+    tilt_deg: float | None = Field(default=None, ge=-90, le=90)
+    roll_deg: float | None = Field(default=None, ge=-180, le=180)
+    tilt_error_deg: float = Field(default=0.05, ge=0)
 
     horizontal_fov_deg: FieldOfView | None = None
     vertical_fov_deg: FieldOfView | None = None
@@ -73,7 +67,7 @@ class CameraFile(_Strict):
     fy: PositiveFloat | None = None
     cx: float | None = None
     cy: float | None = None
-    distortion: tuple[float, ...] = Field((), max_length=5)
+    distortion: tuple[float, ...] = Field(default=(), max_length=5)
 
     landmarks: tuple[Landmark, ...] = ()
     lines: dict[str, Line] = Field(default_factory=dict)

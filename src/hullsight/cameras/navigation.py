@@ -63,7 +63,7 @@ class Navigator:
         # The middle of a box that the picture's edge cuts moves at half the ship's speed.
         due = not self._recent or time_s - self._recent[-1][0] >= self._window_s / _MOST_POINTS
         if due and not is_cut_sideways(box, self._camera):
-            self._recent.append((time_s, *place.east_north_m.tolist()))
+            self._recent.append((time_s, place.east_north_m[0], place.east_north_m[1]))
             while (
                 len(self._recent) > _LEAST_POINTS and time_s - self._recent[0][0] > self._window_s
             ):

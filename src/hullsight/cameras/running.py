@@ -1,5 +1,6 @@
 """The loop that drives a watch, from a source's first moment to its last."""
 
+import contextlib
 import logging
 import threading
 from collections import Counter, deque
@@ -62,11 +63,15 @@ def run(
         for event in step.events if live else ():
             log.info("%s", _describe(event))
 
+    def finish() -> None:
+        if recorder and watch and last:
+            with contextlib.closing(recorder):
+                record(watch.close(last))
+
     with ExitStack() as closing:
         if webhook:
             closing.callback(webhook.close)
-        closing.callback(lambda: recorder and recorder.close())
-        closing.callback(lambda: watch and last and record(watch.close(last)))
+        closing.callback(finish)
         for moment in moments:
             frame = moment if isinstance(moment, Frame) else None
             # A camera that is down at the start has outages to record, but no picture size yet.

@@ -5,8 +5,6 @@ gather along the horizon, so the bands that hold small tracks get most of the tu
 others are swept for newcomers.
 """
 
-import math
-
 import numpy as np
 
 from hullsight import geometry
@@ -15,7 +13,7 @@ from hullsight.geometry import Floats, Pixels
 from hullsight.inference.detector import Detector
 from hullsight.scenes.scene import ArrayScene, Window
 from hullsight.scenes.search import search, search_tile
-from hullsight.scenes.tiling import HANDOVER, REACH_TOLERANCE, Tile, spans
+from hullsight.scenes.tiling import EVERYWHERE, HANDOVER, REACH_TOLERANCE, Tile, spans
 from hullsight.ships import Ships
 
 _OVERVIEW_PX = 640
@@ -38,8 +36,10 @@ class Scanner:
         scene = ArrayScene(pixels)
         if self._size != (scene.width, scene.height):
             self._size = scene.width, scene.height
-            self._bands = _bands(self._size)
-            self._overviews = _overviews(self._size, self._detector.reach_px)
+            reach_px, whole = self._detector.reach_px, self._detector.sampling == "whole"
+            # A detector that resizes its input would shrink a long band; it gets squares.
+            self._bands = _bands(self._size, (reach_px, reach_px) if whole else _BAND_PX)
+            self._overviews = _overviews(self._size, reach_px)
             self._waited = np.zeros(len(self._bands))
 
         def look(tile: Tile) -> Ships:
@@ -63,11 +63,11 @@ def _is_small(boxes: Floats, band: Tile) -> geometry.Flags:
     return geometry.box_sides(boxes)[:, 1] <= _OVERLAP_PX * band.window.height / band.size[1]
 
 
-def _bands(size: Size) -> list[Tile]:
+def _bands(size: Size, band_px: Size) -> list[Tile]:
     zoom = min(max(_DETAIL_PX / max(size), 1), 2)
-    width_px = min(size[0] * zoom, _BAND_PX[0])
-    height_px = _BAND_PX[0] * _BAND_PX[1] / width_px // 32 * 32
-    columns = spans(size[0], width_px / zoom, 4 * _OVERLAP_PX / zoom, 2)
+    width_px = min(size[0] * zoom, band_px[0])
+    height_px = band_px[0] * band_px[1] / width_px // 32 * 32
+    columns = spans(size[0], width_px / zoom, min(4 * _OVERLAP_PX, width_px / 3) / zoom, 2)
     return [
         Tile(
             0, Window(x, y, w, h), (round(w * zoom), round(h * zoom)), (left, top, right, bottom), 0
@@ -79,12 +79,11 @@ def _bands(size: Size) -> list[Tile]:
 
 def _overviews(size: Size, reach_px: int) -> list[Tile]:
     """The frame at the overview's size and, for ships beyond the reach there, smaller still."""
-    everywhere = -math.inf, -math.inf, math.inf, math.inf
     tiles, smallest_px = [], 0.0
     sides = [min(max(size), max(_OVERVIEW_PX, reach_px))]
     for level, side in enumerate(sides + [reach_px] * (sides[0] > REACH_TOLERANCE * reach_px), 1):
         scale = side / max(size)
         seen = max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
-        tiles.append(Tile(level, Window(0, 0, *size), seen, everywhere, smallest_px))
+        tiles.append(Tile(level, Window(0, 0, *size), seen, EVERYWHERE, smallest_px))
         smallest_px = HANDOVER * reach_px / scale
     return tiles

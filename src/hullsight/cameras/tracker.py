@@ -184,7 +184,7 @@ def _pairs(
 
 def _widened(boxes: Floats) -> Floats:
     """A few pixels of jolt would leave a distant boat's boxes with no overlap at all."""
-    return boxes + np.array([-6, -6, 6, 6])
+    return np.concatenate([boxes[:, :2] - 6, boxes[:, 2:] + 6], 1)
 
 
 def _is_piece(box: Floats, ships: Floats) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -128,7 +128,7 @@ class Watch:
     def _visible(self, frame: Frame) -> list[tuple[Track, Floats]]:
         return self._tracker.visible(frame.time_s, self._size)
 
-    def _ships(self, frame: Frame, rows: list[tuple[Track, Floats, Row]]) -> Ships:
+    def _ships(self, frame: Frame, rows: Sequence[tuple[Track, Floats, Row]]) -> Ships:
         """A predicted box has no score."""
         names = {"track_id", *(name for _, _, fields in rows for name in fields)}
         ships = Ships.of(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import hullsight
-from hullsight.cli.options import MODEL_HELP, Confidence
+from hullsight.cli.options import MODEL_HELP, Classes, Confidence
 from hullsight.errors import IncompleteError
 from hullsight.outputs.table import format_table
 
@@ -25,6 +25,13 @@ def detect(
     inputs: Annotated[list[Path], typer.Argument(help="Images, scenes, folders or patterns.")],
     model: Annotated[str, typer.Option("--model", "-m", help=MODEL_HELP)] = "overhead",
     output: Annotated[list[Path] | None, typer.Option("--output", "-o", help=_OUTPUT_HELP)] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(
+            help="Fill the -o folder with a set to correct: yolo, yolo-obb, coco, voc, dota."
+        ),
+    ] = None,
+    classes: Classes = None,
     conf: Confidence = None,
     gsd: Annotated[float | None, typer.Option(help="Metres a pixel, for a plain image.")] = None,
     bands: Annotated[str, typer.Option(help="Red, green and blue by number or name: 3,2,1.")] = "",
@@ -45,6 +52,8 @@ def detect(
             inputs,
             model,
             output=output or (),
+            labels=labels,
+            classes=classes,
             conf=conf,
             gsd=gsd,
             bands=bands.split(",") if bands else (),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hullsight
-from hullsight.cli.options import MODEL_HELP, Confidence, Json
+from hullsight.cli.options import MODEL_HELP, Classes, Confidence, Json
 from hullsight.errors import InputError
 from hullsight.outputs.table import format_table
 
@@ -26,6 +26,7 @@ def evaluate(
         Path | None, typer.Option(help="Score these MOT tracks: a file, or a folder of them.")
     ] = None,
     split: Annotated[str | None, typer.Option(help="Default: test, or else val.")] = None,
+    classes: Classes = None,
     conf: Confidence = None,
     untyped: Annotated[
         list[str] | None,
@@ -52,12 +53,15 @@ def evaluate(
         model,
         results=results,
         split=split,
+        classes=classes,
         conf=conf,
         ignore_types=ignore_types,
         output=output,
         **chosen,
     )
     print(report.model_dump_json(indent=2) if as_json else _readable(report))
+    if report.unreadable:
+        raise InputError("\n".join([*report.unreadable, "the scores are of the other images"]))
 
 
 def _readable(report: "Report") -> str:

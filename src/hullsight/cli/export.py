@@ -11,6 +11,10 @@ def export(
     model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="An .onnx file.")] = None,
     half: Annotated[bool, typer.Option("--half", help="Store the weights in fp16.")] = False,
+    size: Annotated[
+        int | None,
+        typer.Option(help="Fix the input's side, and give boxes only, as Deepness needs."),
+    ] = None,
 ) -> None:
     """Write a model as ONNX, checked against PyTorch."""
-    hullsight.export(model, output, half=half)
+    hullsight.export(model, output, half=half, size=size)

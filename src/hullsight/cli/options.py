@@ -11,6 +11,10 @@ MODEL_HELP = "A bundled model (overhead, shore), a run folder or a model file."
 Confidence = Annotated[
     float | None, typer.Option(help="Lowest score of a ship. Default: the model's own.")
 ]
+Classes = Annotated[
+    str | None,
+    typer.Option(help="Keep, rename or merge classes: 'ship', or 'cargo=bulk+ore carrier,*'."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 Switches = Annotated[
     list[str] | None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import hullsight
-from hullsight.cli.options import MODEL_HELP, Confidence
+from hullsight.cli.options import MODEL_HELP, Classes, Confidence
 from hullsight.outputs.table import format_table
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def track(
     rate: Annotated[
         float | None, typer.Option(help="Detector passes a second. Default: 5; 0 is every frame.")
     ] = None,
+    classes: Classes = None,
     conf: Confidence = None,
     webhook: Annotated[str | None, typer.Option(help="Post each event to this URL.")] = None,
 ) -> None:
@@ -51,6 +52,7 @@ def track(
             detections=detections,
             fps=fps,
             rate=rate,
+            classes=classes,
             conf=conf,
             webhook=webhook,
             stop=stop,

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 import typer
 
 import hullsight
-from hullsight.cli.options import Backbone, Switches, assignments
+from hullsight.cli.options import Backbone, Classes, Switches, assignments
 from hullsight.errors import InputError
 
 log = logging.getLogger(__name__)
 
 _NOT_SETTINGS = {
-    "data", "output", "arch", "from_model", "switches", "recipe", "resume", "device", "processes",
+    "data", "output", "classes", "arch", "from_model", "switches", "recipe", "resume", "device",
+    "processes",
 }  # fmt: skip
 
 
@@ -22,6 +23,7 @@ def train(
         str | None, typer.Option(help="yolov8-, csbi- or csd-, then n, s, m, l or x.")
     ] = None,
     from_model: Annotated[str | None, typer.Option("--from", help="A model to fine-tune.")] = None,
+    classes: Classes = None,
     switch: Switches = None,
     backbone: Backbone = None,
     recipe: Annotated[str | None, typer.Option(help="A recipe's name or YAML file.")] = None,
@@ -47,6 +49,7 @@ def train(
     folder = hullsight.train(
         data or (),
         output=output,
+        classes=classes,
         arch=arch,
         from_model=from_model,
         switches=assignments(switch, backbone=backbone),

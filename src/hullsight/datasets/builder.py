@@ -1,5 +1,6 @@
 """What every reader does alike: check labels against their image, repair them and keep a record."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hullsight import geometry
-from hullsight.datasets.dataset import SPLITS, Dataset, Fault, Label, Sample
+from hullsight.datasets.dataset import SPLITS, Dataset, Fault, Label, Sample, class_key
 from hullsight.errors import InputError
 from hullsight.geometry import Floats
 from hullsight.scenes.sources import image_header
@@ -17,6 +18,8 @@ Placed = tuple[str, Label]
 
 # Formats round their coordinates; that is not worth a report.
 _ROUNDING_PX = 1.0
+_CAUSES_SHOWN = 10
+_FARTHEST_PX = 1e9
 # From stored to upright pixels, for the EXIF orientations that swap width and height.
 _TURNS = {5: [[0, 1], [1, 0]], 6: [[0, -1], [1, 0]], 7: [[0, -1], [-1, 0]], 8: [[0, 1], [-1, 0]]}
 
@@ -26,9 +29,19 @@ class DatasetBuilder:
         self.path = path
         self._splits: dict[str, list[Sample]] = {}
         self._faults: list[Fault] = []
+        self._spellings: dict[str, str] = {}
+        self._unreadable: dict[str, list[str]] = {}
 
     def report(self, place: object, problem: str) -> None:
         self._faults.append(Fault(str(place), problem))
+
+    def report_unreadable(self, split: str, file: Path, error: InputError) -> None:
+        self.report(file, f"left out: {str(error).removeprefix(f'{file}: ')}")
+        self._unreadable.setdefault(split, []).append(str(error))
+
+    def report_unlabelled(self, images: Iterable[Path]) -> None:
+        for folder, count in Counter(image.parent for image in images).items():
+            self.report(folder, f"{count} images have no label file, and are not used")
 
     def add(
         self,
@@ -44,8 +57,9 @@ class DatasetBuilder:
         """`drawn_on` is the image's size according to the labels, where the format states one."""
         try:
             width, height, orientation = image_header(image)
+            labels = list(labels)  # without its labels, an image would teach that ships are sea
         except InputError as error:
-            self.report(image, f"left out: {str(error).removeprefix(f'{image}: ')}")
+            self.report_unreadable(split, image, error)
             return
         size = np.array([width, height], np.float64)
         matrix, shift = np.diag(size if normalised else np.ones(2)), np.zeros(2)
@@ -76,17 +90,26 @@ class DatasetBuilder:
     ) -> Dataset:
         """Without `classes`, they are the names in use, in alphabetical order."""
         if not self._splits:
-            cause = f" ({self._faults[0]})" if self._faults else ""
-            raise InputError(f"{self.path}: no usable images{cause}")
+            causes = map(str, self._faults[:_CAUSES_SHOWN])
+            raise InputError("\n".join([*causes, f"{self.path}: no usable images"]))
         splits = {name: self._splits[name] for name in SPLITS if name in self._splits}
         used = {label.name for part in splits.values() for one in part for label in one.labels}
-        names = tuple(dict.fromkeys([*classes, *sorted(used)]))
+        names = tuple(self._spelling(name) for name in [*classes, *sorted(used)])
+        names = tuple(dict.fromkeys(names))
         named_split = named_split if named_split in splits else None
-        return Dataset(self.path, names, splits, self._faults, category_ids or {}, named_split)
+        return Dataset(
+            self.path,
+            names,
+            splits,
+            self._faults,
+            category_ids or {},
+            named_split,
+            self._unreadable,
+        )
 
     def _checked(self, place: str, label: Label, size: Floats) -> Label | None:
-        if not np.isfinite(label.box).all() or geometry.box_sides(label.box).min() <= 0:
-            self.report(place, "left out: its box has no area")
+        if not (np.abs(label.box) < _FARTHEST_PX).all() or geometry.box_sides(label.box).min() <= 0:
+            self.report(place, "left out: its box has no area, or no end")
             return None
         clipped = label.box.clip(0, np.tile(size, 2))
         if geometry.box_sides(clipped).min() <= 0:
@@ -94,4 +117,8 @@ class DatasetBuilder:
             return None
         if np.abs(clipped - label.box).max() > _ROUNDING_PX:
             self.report(place, "clipped to its image")
-        return replace(label, box=clipped)
+        return replace(label, name=self._spelling(label.name), box=clipped)
+
+    def _spelling(self, name: str) -> str:
+        """Names that differ only in case are one class, under the spelling that came first."""
+        return self._spellings.setdefault(class_key(name), name.strip())

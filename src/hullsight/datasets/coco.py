@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from hullsight import geometry
 from hullsight.datasets.builder import DatasetBuilder, Placed
-from hullsight.datasets.dataset import Dataset, Label, split_in
+from hullsight.datasets.dataset import Dataset, Label, split_in, unless_just_the_box
 from hullsight.datasets.finder import ImageFinder
 from hullsight.datasets.masks import coco_runs, outline_of_runs
 from hullsight.errors import validating
-from hullsight.files import read_text
+from hullsight.files import MOST_JSON_MB, read_text
 from hullsight.geometry import Floats
 
 _BOW_NAMES, _STERN_NAMES = {"bow", "head", "front"}, {"stern", "tail", "back"}
@@ -82,7 +82,7 @@ def read_coco(path: Path) -> Dataset:
     category_ids: dict[int, str] = {}
     for file in indexes:
         with validating(file):
-            index = _Index.model_validate_json(read_text(file))
+            index = _Index.model_validate_json(read_text(file, MOST_JSON_MB))
         _add_index(builder, finder, file, index)
         category_ids |= {category.id: category.name for category in _real_categories(index)}
     classes = [name for _, name in sorted(category_ids.items())]
@@ -110,7 +110,8 @@ def _add_index(builder: DatasetBuilder, finder: ImageFinder, file: Path, index: 
         own = by_image.pop(str(image.id), [])
         found = finder.find(image.file_name, split, file.parent)
         if found is None:
-            builder.report(file, f"left out: no file matches its image {image.file_name}")
+            labels = f"{len(own)} labels"
+            builder.report(file, f"left out: no one file matches {image.file_name}, with {labels}")
             continue
         builder.add(
             split,
@@ -148,9 +149,8 @@ def _labels(
         else:
             builder.report(place, "left out: it has neither a box of four numbers nor an outline")
             continue
-        # Converters write a box's own corners as its "polygon", which says nothing of the hull.
-        if outline is not None and np.abs(outline[:, None] - box.reshape(2, 2)).min(1).max() < 0.51:
-            outline = outline if isinstance(annotation.segmentation, _Mask) else None
+        if outline is not None and not isinstance(annotation.segmentation, _Mask):
+            outline = unless_just_the_box(outline, box)
         keel = _keel(annotation.keypoints or [], category.keypoints or [])
         flags = {"difficult": bool(annotation.ignore), "crowd": bool(annotation.iscrowd)}
         yield place, Label(category.name, box, outline, keel, **flags)

@@ -37,7 +37,8 @@ class Label:
 
     @classmethod
     def outlined(cls, name: str, outline: Floats, *, difficult: bool = False) -> Self:
-        return cls(name, geometry.bounding_boxes(outline), outline, difficult=difficult)
+        box = geometry.bounding_boxes(outline)
+        return cls(name, box, unless_just_the_box(outline, box), difficult=difficult)
 
     @property
     def ignored(self) -> bool:
@@ -80,6 +81,10 @@ class Fault:
     place: str
     problem: str
 
+    @property
+    def is_loss(self) -> bool:
+        return self.problem.startswith("left out")
+
     def __str__(self) -> str:
         return f"{self.place}: {self.problem}"
 
@@ -93,6 +98,12 @@ class Dataset:
     category_ids: Mapping[int, str] = field(default_factory=dict)
     # The split whose own index file the user named.
     named_split: str | None = None
+    # For each split, the images or label files that cannot be read, with the cause.
+    unreadable: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
 
     def samples(self) -> Iterator[Sample]:
         return (sample for samples in self.splits.values() for sample in samples)
@@ -105,6 +116,16 @@ class Dataset:
         if name not in self.splits:
             raise InputError(f"{self.path}: has no '{asked}' split, only {', '.join(self.splits)}")
         return name
+
+
+def unless_just_the_box(outline: Floats, box: Floats) -> Floats | None:
+    """Converters write a box's own corners as its "polygon", which says nothing of the hull."""
+    to_nearest_edge = np.abs(outline[:, None] - box.reshape(2, 2)).min(1)
+    return (
+        None
+        if (to_nearest_edge <= 0.01 * geometry.box_sides(box)).all() and len(outline) > 3
+        else outline
+    )
 
 
 def split_in(text: str) -> str | None:

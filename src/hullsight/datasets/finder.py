@@ -1,10 +1,24 @@
 """Finding the image that a label file names, after the set was moved or its images converted."""
 
+import os
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
 from hullsight.datasets.dataset import split_in
 from hullsight.scenes.sources import images_under
+
+
+def files_under(root: Path, suffix: str) -> list[Path]:
+    """At any depth and in any letter case, leaving out hidden files."""
+    return sorted(
+        Path(folder, name)
+        for folder, _, names in os.walk(root)
+        if not any(
+            part.startswith((".", "__MACOSX")) for part in Path(folder).relative_to(root).parts
+        )
+        for name in names
+        if name.lower().endswith(suffix) and not name.startswith(".")
+    )
 
 
 class ImageFinder:

@@ -11,10 +11,10 @@ def outline_of_runs(starts: Indices, lengths: Indices, height: int) -> Floats | 
     first, last = starts[lengths > 0], (starts + lengths - 1)[lengths > 0]
     if not len(first) or height <= 0:
         return None
-    # A run that wraps into the next column touches the bottom and the top.
+    # A run that wraps into further columns touches the top and the bottom where it does.
     wraps = first // height != last // height
-    bottoms, tops = first[wraps] // height * height + height - 1, last[wraps] // height * height
-    pixels = np.concatenate([first, last, bottoms, tops])
+    tops = np.append(first[wraps] // height + 1, last[wraps] // height) * height
+    pixels = np.concatenate([first, last, tops, tops - 1])
     origins = np.column_stack([pixels // height, pixels % height])
     corners = (origins[:, None] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])).reshape(-1, 2)
     outline: Floats = shapely.get_coordinates(shapely.convex_hull(shapely.multipoints(corners)))

@@ -12,7 +12,7 @@ _LAST_FRAME = 10**8
 
 def read_mot(path: Path) -> dict[int, Ships]:
     """Each frame's boxes, with their `track_id`. A missing or negative score reads as 1."""
-    rows = defaultdict(list)
+    rows: defaultdict[int, list[tuple[tuple[float, ...], float, str, int]]] = defaultdict(list)
     for place, fields in numbered_fields(path):
         numbers = parse_numbers(fields[:7])
         if numbers is None and not rows and parse_numbers(fields[:1]) is None:

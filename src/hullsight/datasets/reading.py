@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from hullsight.datasets import coco, vectors, yolo
+from hullsight.datasets import airbus, coco, dota, vectors, voc, yolo
 from hullsight.datasets.dataset import Dataset
 from hullsight.errors import InputError
 from hullsight.files import StrPath
@@ -14,15 +14,20 @@ _FAULTS_SHOWN = 10
 
 
 def read_dataset(given: StrPath) -> Dataset:
-    dataset = _read(Path(given))
+    """Like `recognise`, and says what was wrong."""
+    dataset = recognise(Path(given))
     for fault in dataset.faults[:_FAULTS_SHOWN]:
         log.warning("%s", fault)
     if len(dataset.faults) > _FAULTS_SHOWN:
-        log.warning("%s: %d more faults", given, len(dataset.faults) - _FAULTS_SHOWN)
+        log.warning(
+            "%s: %d more faults; `hullsight data check` lists all",
+            given,
+            len(dataset.faults) - _FAULTS_SHOWN,
+        )
     return dataset
 
 
-def _read(path: Path) -> Dataset:
+def recognise(path: Path) -> Dataset:
     if not path.exists():
         raise InputError(f"{path}: no such dataset")
     if path.suffix.lower() in yolo.INDEX_SUFFIXES:
@@ -32,9 +37,16 @@ def _read(path: Path) -> Dataset:
         return coco.read_coco(path)
     if path.is_dir() and (index := yolo.find_index(path)):
         return yolo.read_yolo(index)
+    if path.is_dir() and (files := dota.find_label_files(path)):
+        return dota.read_dota(path, files)
+    if tables := airbus.find_tables(path):
+        return airbus.read_airbus(path, tables)
     if any(labels for _, labels in vectors.find_pairs(path)):
         return vectors.read_vector_set(path)
+    if path.is_dir() and (files := voc.find_label_files(path)):
+        return voc.read_xml_set(path, files)
     raise InputError(
         f"{path}: not a dataset; expected COCO .json files, a YOLO data.yaml, "
+        "DOTA's labelTxt, VOC or HRSC2016 .xml files, the Airbus CSV, "
         "or rasters with vector files of the same names"
     )

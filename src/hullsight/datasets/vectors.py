@@ -9,6 +9,7 @@ import shapely
 from hullsight.datasets.builder import DatasetBuilder, Placed
 from hullsight.datasets.dataset import Dataset, Label, split_in
 from hullsight.errors import InputError
+from hullsight.geometry import bounding_boxes
 from hullsight.scenes.sources import RASTER_SUFFIXES, Source, images_under
 
 _VECTOR_SUFFIXES = (".geojson", ".gpkg", ".shp", ".fgb")
@@ -51,4 +52,5 @@ def _labels(builder: DatasetBuilder, raster: Path, vectors: Path) -> Iterator[Pl
                 continue
             lonlat = features.to_lonlat(shapely.get_coordinates(shape))
             outline = scene.georeference.to_pixels(lonlat, (scene.width / 2, scene.height / 2))
-            yield place, Label.outlined(str(name or "ship"), np.nan_to_num(outline, nan=-1))
+            outline = np.nan_to_num(outline, nan=-1)
+            yield place, Label(str(name or "ship"), bounding_boxes(outline), outline)

@@ -12,8 +12,9 @@ from hullsight.datasets.builder import DatasetBuilder, Placed
 from hullsight.datasets.dataset import Dataset, Label, split_in
 from hullsight.datasets.lines import numbered_fields, parse_numbers
 from hullsight.errors import InputError
-from hullsight.files import read_text, read_yaml
+from hullsight.files import MOST_LINES_MB, read_text
 from hullsight.scenes.sources import images_under
+from hullsight.settings import read_yaml
 
 INDEX_SUFFIXES = (".yaml", ".yml")
 
@@ -25,7 +26,7 @@ def find_index(folder: Path) -> Path | None:
         if path.suffix.lower() in INDEX_SUFFIXES and not path.name.startswith(".")
     ]
     indexes = [path for path in files if path.stem.lower() in ("data", "dataset")] or [
-        path for path in files if "names" in read_yaml(path)
+        path for path in files if "names" in map(str.lower, read_yaml(path))
     ]
     if len(indexes) > 1:
         raise InputError(f"{folder}: name one of {', '.join(path.name for path in indexes)}")
@@ -33,7 +34,7 @@ def find_index(folder: Path) -> Path | None:
 
 
 def read_yolo(index: Path) -> Dataset:
-    settings = read_yaml(index)
+    settings = {key.lower(): value for key, value in read_yaml(index).items()}
     names = _class_names(settings.get("names"), index)
     builder = DatasetBuilder(index)
     for key, entries in settings.items():
@@ -45,12 +46,16 @@ def read_yolo(index: Path) -> Dataset:
             if place is None:
                 builder.report(index, f"its {split} images, {entry}, do not exist")
             else:
-                _add_images(builder, split, _listed_images(place), names)
+                _add_images(builder, split, _listed_images(place), names, place.is_dir())
     return builder.build(list(names.values()))
 
 
 def _add_images(
-    builder: DatasetBuilder, split: str, images: Sequence[Path], names: dict[int, str]
+    builder: DatasetBuilder,
+    split: str,
+    images: Sequence[Path],
+    names: dict[int, str],
+    whole_folders: bool,
 ) -> None:
     label_files = [_label_file(image) for image in images]
     existing = {
@@ -70,14 +75,10 @@ def _add_images(
             continue
         labels = _read_labels(builder, existing[key], names) if key in existing else ()
         builder.add(split, image, labels, normalised=True)
-    for key in sorted(existing.keys() - uses.keys()):
-        if existing[key].name != "classes.txt" and not _belongs_elsewhere(existing[key], images):
+    # Splits that are given as lists share a folder, so a file may be another split's.
+    for key in sorted(existing.keys() - uses.keys()) if whole_folders else ():
+        if existing[key].name != "classes.txt":
             builder.report(existing[key], "left out: no image has this name")
-
-
-def _belongs_elsewhere(label_file: Path, images: Sequence[Path]) -> bool:
-    """Splits given as lists share one folder, so another split's image may own the file."""
-    return any(image.with_name(label_file.stem + image.suffix).exists() for image in images[:1])
 
 
 def _read_labels(builder: DatasetBuilder, file: Path, names: dict[int, str]) -> Iterator[Placed]:
@@ -91,8 +92,9 @@ def _read_labels(builder: DatasetBuilder, file: Path, names: dict[int, str]) -> 
             centre, sides = numbers[1:3], numbers[3:5]
             box = np.concatenate([centre - sides / 2, centre + sides / 2])
             yield place, Label(names[int(numbers[0])], box if sides.min() > 0 else np.zeros(4))
-        elif len(numbers) % 2:
-            yield place, Label.outlined(names[int(numbers[0])], numbers[1:].reshape(-1, 2))
+        elif len(numbers) % 2 or len(numbers) == 10:  # a tenth is an oriented box's score
+            corners = numbers[1 : len(numbers) - 1 + len(numbers) % 2].reshape(-1, 2)
+            yield place, Label.outlined(names[int(numbers[0])], corners)
         else:
             builder.report(place, "left out: a polygon needs an even number of coordinates")
 
@@ -121,7 +123,7 @@ def _resolve(entry: str, stated_root: str, folder: Path) -> Path | None:
 def _listed_images(place: Path) -> list[Path]:
     if place.is_dir():
         return images_under(place)
-    lines = filter(None, map(str.strip, read_text(place).splitlines()))
+    lines = filter(None, map(str.strip, read_text(place, MOST_LINES_MB).splitlines()))
     return [_resolve(line, "", place.parent) or place.parent / line for line in lines]
 
 

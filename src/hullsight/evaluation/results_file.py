@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from hullsight.datasets.dataset import Dataset, Sample
 from hullsight.errors import InputError, validating
-from hullsight.files import read_text
+from hullsight.files import MOST_JSON_MB, read_text
 from hullsight.ships import Ships
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class _Entry(BaseModel):
 def read_results(path: Path, samples: Sequence[Sample], dataset: Dataset) -> list[Ships]:
     """Each sample's detections, taken as they are: nothing is suppressed or capped."""
     with validating(path):
-        entries = TypeAdapter(list[_Entry]).validate_json(read_text(path))
+        entries = TypeAdapter(list[_Entry]).validate_json(read_text(path, MOST_JSON_MB))
     names = _class_names(path, entries, dataset)
     by_sample = defaultdict(list)
     for entry, name, index in zip(entries, names, _owners(path, entries, samples), strict=True):
@@ -39,8 +39,9 @@ def read_results(path: Path, samples: Sequence[Sample], dataset: Dataset) -> lis
 
 
 def _owners(path: Path, entries: Sequence[_Entry], samples: Sequence[Sample]) -> list[int]:
-    """By the first of file name, image id and file stem that places every entry."""
+    """By the first of path, file name, image id and file stem that places every entry."""
     ways: list[tuple[Callable[[Sample], str], Callable[[_Entry], str]]] = [
+        (lambda one: one.path.as_posix(), lambda one: one.file_name or ""),
         (lambda one: one.path.name, lambda one: PureWindowsPath(one.file_name or "").name),
         (lambda one: str(one.image_id), lambda one: str(one.image_id)),
         (lambda one: one.path.stem.lstrip("0"), lambda one: str(one.image_id).lstrip("0")),

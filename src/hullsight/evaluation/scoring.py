@@ -55,6 +55,8 @@ class GroupScores(Scores):
 class Report(GroupScores):
     confidence: float
     ap_rule: str = AP_RULE
+    # The images that the scores leave out, with the cause.
+    unreadable: list[str] = []
     classes: dict[str, Scores]
     sources: dict[str, GroupScores]
     confusion_classes: list[str]

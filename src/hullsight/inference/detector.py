@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hullsight import geometry, hull_code
 from hullsight.architecture import STRIDES
 from hullsight.geometry import Pixels
-from hullsight.model_files import ModelMetadata, Sampling
+from hullsight.model_files import Feeding, ModelMetadata
 from hullsight.scenes.scene import BLANK
 from hullsight.ships import Ships
 
@@ -37,8 +37,8 @@ class Detector(Protocol):
         """The largest ship that it can be trusted to see whole."""
 
     @property
-    def sampling(self) -> Sampling:
-        """Whether it learnt from crops at native resolution, or from whole resized images."""
+    def sampling(self) -> Feeding:
+        """How it wants to be shown a scene."""
 
     def find(self, pixels: Pixels, min_score: float) -> Ships:
         """Every ship in an RGB picture of any size, each once, best first."""
@@ -51,7 +51,7 @@ class NetworkDetector:
         self.classes = metadata.classes
         self.confidence = metadata.confidence
         self.reach_px = metadata.image_size
-        self.sampling = metadata.sampling
+        self.sampling: Feeding = metadata.sampling
         self._run = run
         self._classes = np.array(metadata.classes, object)
 

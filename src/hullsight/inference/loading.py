@@ -1,29 +1,38 @@
 """From a model's name or file to a detector."""
 
 import hashlib
+import json
 from pathlib import Path
 
 import safetensors
 
 from hullsight.errors import InputError, needs_extra
-from hullsight.files import StrPath
-from hullsight.inference.detector import NetworkDetector
-from hullsight.inference.onnx_runner import onnx_runner
-from hullsight.model_files import ModelMetadata, is_checkpoint, locate
+from hullsight.files import StrPath, read_bytes
+from hullsight.inference.detector import Detector, NetworkDetector
+from hullsight.inference.onnx_runner import INPUT_SHAPE_KEY, onnx_runner
+from hullsight.inference.ultralytics import UltralyticsDetector
+from hullsight.model_files import METADATA_KEY, ModelMetadata, is_checkpoint, locate
+
+MOST_MODEL_MB = 2048
 
 
-def load_detector(model: StrPath) -> NetworkDetector:
+def load_detector(model: StrPath) -> Detector:
     path = locate(model)
+    identity = hashlib.sha256(read_bytes(path, MOST_MODEL_MB)).hexdigest()
     if is_checkpoint(path):
         with needs_extra("train", f"{path}: running a checkpoint, rather than its ONNX export,"):
             from hullsight.training.running import torch_runner
             from hullsight.training.weights import load_network
         network, metadata = load_network(path)
-        run = torch_runner(network)
-    else:
-        run, properties = onnx_runner(path)
-        metadata = ModelMetadata.from_properties(properties, path)
-    return NetworkDetector(metadata, run, hashlib.sha256(path.read_bytes()).hexdigest())
+        return NetworkDetector(metadata, torch_runner(network), identity)
+    run, properties = onnx_runner(path)
+    shape = json.loads(properties[INPUT_SHAPE_KEY])
+    if METADATA_KEY not in properties:
+        return UltralyticsDetector.of(path, run, properties, shape, identity)
+    metadata = ModelMetadata.from_properties(properties, path)
+    if shape[-1]:
+        raise InputError(f"{path}: has a fixed size, for other tools; export it without --size")
+    return NetworkDetector(metadata, run, identity)
 
 
 def read_metadata(path: Path) -> ModelMetadata:

@@ -1,11 +1,17 @@
 """Running an ONNX file."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from hullsight.errors import InputError
 from hullsight.inference.detector import Runner, Tensor
 from hullsight.inference.sessions import open_session
+
+# Added to a file's own properties: its input's shape, with 0 for a side that is free.
+INPUT_SHAPE_KEY = "hullsight_input_shape"
 
 
 def onnx_runner(path: Path) -> tuple[Runner, dict[str, str]]:
@@ -18,16 +24,24 @@ def onnx_runner(path: Path) -> tuple[Runner, dict[str, str]]:
             from hullsight.inference.split_graph import SplitGraph
 
             model = read_model(path)
-            return SplitGraph(model), read_properties(model)
+            shape = [side.dim_value for side in model.graph.input[0].type.tensor_type.shape.dim]
+            return SplitGraph(model), read_properties(model) | _shape_property(shape)
         session = open_session(content)
     except InputError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise InputError(f"{path}: not a usable ONNX file: {error}") from error
-    name = session.get_inputs()[0].name
+    first = session.get_inputs()[0]
+    dtype = np.float16 if first.type == "tensor(float16)" else np.float32
 
     def run(images: Tensor) -> Sequence[Tensor]:
-        outputs: Sequence[Tensor] = session.run(None, {name: images})
+        outputs: Sequence[Tensor] = session.run(
+            None, {first.name: images.astype(dtype, copy=False)}
+        )
         return outputs
 
-    return run, session.get_modelmeta().custom_metadata_map
+    return run, session.get_modelmeta().custom_metadata_map | _shape_property(first.shape)
+
+
+def _shape_property(shape: Sequence[object]) -> dict[str, str]:
+    return {INPUT_SHAPE_KEY: json.dumps([side if isinstance(side, int) else 0 for side in shape])}

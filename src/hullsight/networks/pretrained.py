@@ -27,15 +27,16 @@ class TimmBackbone(nn.Module):
         if ":" in name or not timm.is_model(name):
             raise InputError(f"{name}: not a timm model; timm.list_pretrained() names them")
         try:
-            self.body: Any = timm.create_model(name, pretrained=download, features_only=True)
+            body: Any = timm.create_model(name, pretrained=download, features_only=True)
         except Exception as error:  # timm passes on whatever its download client raises
             raise InputError(f"{name}: timm cannot load it as a backbone: {error}") from error
-        settings = self.body.pretrained_cfg
+        self.body = body
+        settings = body.pretrained_cfg
         for statistic in ("mean", "std"):
             self.register_buffer(statistic, torch.tensor(settings[statistic]).view(1, 3, 1, 1))
         self.window: int = settings["input_size"][-1] if settings.get("fixed_input_size") else 0
-        self.channels_last = "NHWC" in str(getattr(self.body, "output_fmt", ""))
-        reductions, channels = self.body.feature_info.reduction(), self.body.feature_info.channels()
+        self.channels_last = "NHWC" in str(getattr(body, "output_fmt", ""))
+        reductions, channels = body.feature_info.reduction(), body.feature_info.channels()
         self.taps = [_nearest_feature(reductions, level) for level in range(len(STRIDES))]
         self.adapters = nn.ModuleList(
             Conv(channels[tap], width) for tap, width in zip(self.taps, widths, strict=True)

@@ -1,6 +1,7 @@
 """COCO's results list. Each entry also names its file and class, so that it can do without ids."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,8 @@ def write_coco_results(
 ) -> None:
     """With `ids`, images and categories are numbered as in that set.
 
-    Without, an image's id is its file's stem, and categories count from 1 in the model's order.
+    Without, an image's id is its file's stem (its path, if stems repeat), and categories count
+    from 1 in the model's order.
     """
     found = [name for _, ships in images for name in ships.classes]
     categories = {
@@ -25,13 +27,14 @@ def write_coco_results(
     for name in [*(ids.classes if ids else ()), *classes, *found]:
         categories.setdefault(class_key(name), max(categories.values(), default=0) + 1)
     image_ids = {one.path.resolve(): one.image_id for one in ids.samples()} if ids else {}
-    entries = []
+    entries, stems = [], Counter(image.stem for image, _ in images)
     for image, ships in images:
         if ids and image.resolve() not in image_ids:
             raise InputError(f"{image}: is not one of the images of {ids.path}, so it has no id")
         image_id = image_ids.get(image.resolve())
         if image_id is None:
             image_id = int(image.stem) if image.stem.isdecimal() else image.stem
+            image_id = image_id if stems[image.stem] == 1 else image.as_posix()
         entries += [
             {
                 "image_id": image_id,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from hullsight.geometry import Floats
+from hullsight.geometry import BEAM, LENGTH, Flags, Floats
 from hullsight.ships import Ships
 
 _COLOURS = (
@@ -54,6 +54,22 @@ def draw_ships(image: Image.Image, ships: Ships, captions: Sequence[str]) -> Ima
             pen.rectangle(taken[-1], class_colour(name))
             pen.text((left + 2, top), caption, "black", font)
     return image
+
+
+def draw_labels(
+    image: Image.Image,
+    boxes: Floats,
+    names: Sequence[str],
+    hulls: Floats,
+    has_bow: Flags,
+    *,
+    captions: bool,
+) -> Image.Image:
+    """A label that has a keel but no beam is drawn with a nominal one."""
+    hulls = hulls.reshape(-1, 5).copy()
+    hulls[:, BEAM] = np.where(np.isnan(hulls[:, BEAM]), hulls[:, LENGTH] / 8, hulls[:, BEAM])
+    ships = Ships.of(boxes, 1, names, hulls, has_bow)
+    return draw_ships(image, ships, names if captions else [""] * len(names))
 
 
 def contact_sheet(pictures: Sequence[Image.Image]) -> Image.Image:

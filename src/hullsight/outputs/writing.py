@@ -11,8 +11,10 @@ from hullsight.outputs import pictures
 from hullsight.outputs.coco_results import write_coco_results
 from hullsight.outputs.geojson import write_geojson
 from hullsight.outputs.kml import write_kml
+from hullsight.outputs.labels import check_label_output, write_labels
 from hullsight.outputs.layers import layers_of
 from hullsight.outputs.spreadsheet import write_csv
+from hullsight.scenes.sources import Source
 from hullsight.scenes.survey import Findings, Survey
 
 log = logging.getLogger(__name__)
@@ -24,13 +26,18 @@ _ONE_LAYER_A_FILE = {".csv": write_csv, ".geojson": write_geojson}
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where a job's results go. `scenes` are all of its inputs' paths, in order."""
+    """Where a job's results go. With a format for `labels`, a folder gets a set, not pictures."""
 
     paths: Sequence[Path]
-    scenes: Sequence[Path]
+    sources: Sequence[Source]
     survey: Survey
     classes: Sequence[str] = ()
     coco_ids: Dataset | None = None
+    labels: str | None = None
+
+    @property
+    def scenes(self) -> list[Path]:
+        return [source.path for source in self.sources]
 
     @property
     def geographic(self) -> Path | None:
@@ -39,6 +46,8 @@ class Outputs:
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuses, before any work, a format that we lack and an output that is also an input."""
         protected = {path.resolve() for path in inputs}
+        if self.labels:
+            check_label_output(list(filter(self._is_set, self.paths)), self.labels, self.sources)
         for path in self.paths:
             if path.suffix.lower() not in (*_TABLES, *pictures.SUFFIXES, "") and not path.is_dir():
                 known = ", ".join((*_TABLES, *pictures.SUFFIXES))
@@ -49,9 +58,12 @@ class Outputs:
 
     def write(self, findings: Sequence[Findings]) -> None:
         layers = layers_of(findings)
-        for path in self.paths:
+        # A set goes first, because its folder must be empty and may be the other outputs' too.
+        for path in sorted(self.paths, key=lambda path: not self._is_set(path)):
             suffix = path.suffix.lower()
-            if not _is_table(path):
+            if self.labels and self._is_set(path):
+                write_labels(path, self.labels, findings, self.classes)
+            elif not _is_table(path):
                 paths = dict(
                     zip(self.scenes, pictures.picture_paths(path, self.scenes), strict=True)
                 )
@@ -72,6 +84,9 @@ class Outputs:
                     _ONE_LAYER_A_FILE[suffix](layer.path_beside(path), layer)
                     log.info("Wrote %s", layer.path_beside(path))
             log.info("Wrote %s", path)
+
+    def _is_set(self, path: Path) -> bool:
+        return path.suffix.lower() not in (*_TABLES, *pictures.SUFFIXES)
 
 
 def _is_table(path: Path) -> bool:

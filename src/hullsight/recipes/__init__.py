@@ -4,20 +4,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from hullsight.errors import InputError, validating
-from hullsight.files import StrPath, read_yaml
+from hullsight.files import StrPath
 from hullsight.model_files import Sampling, View
+from hullsight.settings import Settings, normal_keys, read_yaml
 
 _FOLDER = Path(__file__).parent
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-class Recipe(BaseModel):
+class Recipe(Settings):
     """`default.yaml` explains each setting, and supplies those that a recipe leaves out."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     epochs: PositiveInt
     image_size: int = Field(ge=64, le=4096, multiple_of=32)
@@ -49,6 +54,11 @@ class Recipe(BaseModel):
     weather: Fraction
     zoom_out: Fraction
 
+    @field_validator("view", "optimiser", "schedule", "sampling", mode="before")
+    @classmethod
+    def _any_case(cls, word: object) -> object:
+        return word.lower() if isinstance(word, str) else word
+
 
 def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:
     named = {path.stem: path for path in _FOLDER.glob("*.yaml")}
@@ -56,6 +66,6 @@ def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:
     if not path.exists():
         raise InputError(f"{recipe}: no such recipe; named are: {', '.join(sorted(named))}")
     with validating(path):
-        stored = Recipe.model_validate(read_yaml(named["default"]) | read_yaml(path))
+        stored = Recipe.model_validate(read_yaml(named["default"]) | normal_keys(read_yaml(path)))
     with validating("recipe setting"):
         return Recipe.model_validate({**stored.model_dump(), **overrides})

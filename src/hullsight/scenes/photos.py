@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from hullsight.errors import InputError
+from hullsight.geometry import Pixels
 from hullsight.scenes.scene import BLANK, ArrayScene
 
 MAX_PHOTO_PIXELS = 500_000_000
@@ -40,6 +41,14 @@ def read_photo(path: Path) -> ArrayScene:
         layers = np.asarray(image.convert("RGBA"))
     valid = layers[..., 3] > 0
     return ArrayScene(np.where(valid[..., None], layers[..., :3], np.uint8(BLANK)), valid)
+
+
+def read_thumbnail(path: Path, side: int) -> Pixels:
+    """Upright, grey and square. It decodes the whole file, so it also finds a truncated one."""
+    with _opened(path) as image:
+        image.draft("L", (2 * side, 2 * side))
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(image.convert("L").resize((side, side), Image.Resampling.BOX))
 
 
 def photo_header(path: Path) -> tuple[int, int, int]:

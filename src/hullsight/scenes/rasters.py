@@ -27,6 +27,7 @@ from hullsight.times import parse_time
 MAX_RASTER_PIXELS = 10**12
 # GDAL's own default is a share of the machine's memory, which a large scene fills.
 _CACHE_BYTES = 192 << 20
+_MOST_BLOCK_VALUES = 500_000_000
 _SAMPLE_PX = 64
 _SAMPLES_A_SIDE = 24
 _ENOUGH_BLOCKS = 256
@@ -62,6 +63,8 @@ class RasterScene(Scene):
         self.width, self.height = first.width, first.height
         if self.width * self.height > MAX_RASTER_PIXELS:
             raise InputError(f"{path}: over the limit of {MAX_RASTER_PIXELS:,} pixels")
+        if math.prod(first.block_shapes[0]) * first.count > _MOST_BLOCK_VALUES:
+            raise InputError(f"{path}: is stored in blocks too large to read; save it tiled")
         if "complex" in first.dtypes[numbers[0] - 1]:
             raise InputError(f"{path}: holds complex numbers, not optical imagery")
         self._palette = _palette(first, numbers[0])

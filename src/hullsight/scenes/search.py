@@ -62,7 +62,8 @@ def search_tile(scene: Scene, tile: Tile, detector: Detector, min_score: float) 
 def _cut(boxes: Floats, tile: Tile) -> Flags:
     margins = (boxes - tile.window.box) * [1, 1, -1, -1]
     has_neighbour = np.isfinite(tile.core)
-    return np.any((margins < _EDGE_PX * tile.window.width / tile.size[0]) & has_neighbour, axis=1)
+    touching = (margins < _EDGE_PX * tile.window.width / tile.size[0]) & has_neighbour
+    return np.asarray(touching.any(1), bool)
 
 
 def _on_data(boxes: Floats, valid: Flags) -> Flags:

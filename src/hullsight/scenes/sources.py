@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hullsight.errors import InputError
+from hullsight.geometry import Pixels
 from hullsight.scenes import sentinel2
-from hullsight.scenes.photos import photo_header, read_photo
-from hullsight.scenes.scene import Scene
+from hullsight.scenes.photos import photo_header, read_photo, read_thumbnail
+from hullsight.scenes.scene import Scene, Window
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp"})
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".jp2", ".vrt"})
@@ -27,7 +28,7 @@ class Source:
         return Source(self.path.absolute(), tuple(path.absolute() for path in self.band_files))
 
     def open(self, bands: Sequence[str] = (), sea_height_m: float = 0) -> Scene:
-        if not self.band_files and not bands and _is_photo(self.path):
+        if not self.band_files and not bands and is_photo(self.path):
             return read_photo(self.path)
         from hullsight.scenes import rasters  # GDAL is slow to load, and photos do without it
 
@@ -42,11 +43,19 @@ class Source:
 
 def image_header(path: Path) -> tuple[int, int, int]:
     """The upright width and height, and the EXIF orientation."""
-    if _is_photo(path):
+    if is_photo(path):
         return photo_header(path)
     from hullsight.scenes.rasters import raster_size
 
     return (*raster_size(path), 1)
+
+
+def thumbnail(path: Path, side: int) -> Pixels:
+    """Upright, grey and square. Raises InputError if any part of the image is damaged."""
+    if is_photo(path):
+        return read_thumbnail(path, side)
+    with Source(path).open() as scene:
+        return scene.read(Window(0, 0, scene.width, scene.height), (side, side)).pixels[..., 1]
 
 
 def find_sources(inputs: Iterable[Path]) -> list[Source]:
@@ -95,7 +104,7 @@ def _matches(pattern: Path) -> list[Path]:
     return usable
 
 
-def _is_photo(path: Path) -> bool:
+def is_photo(path: Path) -> bool:
     """Whether Pillow does it justice: 8 bits a sample and no georeferencing beside it."""
     suffix = path.suffix.lower()
     if not path.exists():

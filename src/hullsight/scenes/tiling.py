@@ -9,13 +9,14 @@ import math
 from dataclasses import dataclass
 
 from hullsight.errors import InputError
-from hullsight.model_files import Sampling
+from hullsight.model_files import Feeding
 from hullsight.scenes.scene import Window
 
 # A tile's start and length along one axis, and where its core starts and ends.
 Span = tuple[int, int, float, float]
 
 DEFAULT_TILE_PX = 1920
+EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
 _LONGEST_SHIP_M = 460
 # Finer pixels add time and no ships. Coarser ones are enlarged, since the finest stride is 8 px.
 _FINEST_PIXEL_M, _COARSEST_PIXEL_M = 0.25, 4.0
@@ -43,12 +44,17 @@ class Tile:
 @dataclass(frozen=True)
 class Tiling:
     reach_px: int
-    sampling: Sampling = "crop"
+    sampling: Feeding = "crop"
     tile_px: int | None = None
 
     def __post_init__(self) -> None:
-        if self.tile_px is not None and self.tile_px < 1.5 * self.reach_px:
-            raise InputError(f"--tile must be at least {math.ceil(1.5 * self.reach_px)} px")
+        if self.tile_px is not None and self.tile_px < 1.5 * self._overlap_px:
+            raise InputError(f"--tile must be at least {math.ceil(1.5 * self._overlap_px)} px")
+
+    @property
+    def _overlap_px(self) -> int:
+        """A detector that takes pictures whole gets tiles of its own size, a third overlapping."""
+        return self.reach_px // 3 if self.sampling == "whole" else self.reach_px
 
     def finest_scale(
         self, width: int, height: int, pixel_m: tuple[float, float] | None
@@ -66,17 +72,20 @@ class Tiling:
         return 1, 1
 
     def tiles(self, width: int, height: int, pixel_m: tuple[float, float] | None) -> list[Tile]:
+        as_it_is = pixel_m is None and not self.tile_px and max(width, height) <= _LARGEST_FITTED_PX
+        if self.sampling == "whole" and as_it_is:
+            return [Tile(0, Window(0, 0, width, height), (width, height), EVERYWHERE, 0)]
         across, down = self.finest_scale(width, height, pixel_m)
         longest_px = max(width * across, height * down)
         if pixel_m is not None:
             longest_px = min(longest_px, _LONGEST_SHIP_M / pixel_m[0] * across)
-        excess = longest_px / self.reach_px
+        excess = longest_px / self._overlap_px
         coarser = math.ceil(math.log(excess, _MOST_SCALE_STEP)) if excess > REACH_TOLERANCE else 0
         tiles, smallest_px = [], 0.0
         for level in range(coarser + 1):
             factor = excess ** (-level / coarser) if level else 1
             scale = across * factor, down * factor
-            overlap_px = min(self.reach_px, longest_px * factor + 2 * _CORE_SLACK_PX)
+            overlap_px = min(self._overlap_px, longest_px * factor + 2 * _CORE_SLACK_PX)
             for top, rows, core_top, core_bottom in self._spans(height, scale[1], overlap_px):
                 for left, columns, core_left, core_right in self._spans(
                     width, scale[0], overlap_px
@@ -85,11 +94,14 @@ class Tiling:
                     core = core_left, core_top, core_right, core_bottom
                     window = Window(left, top, columns, rows)
                     tiles.append(Tile(level, window, size, core, smallest_px))
-            smallest_px = HANDOVER * self.reach_px / max(scale)
+            smallest_px = HANDOVER * self._overlap_px / max(scale)
         return tiles
 
     def _spans(self, extent: int, scale: float, overlap_px: float) -> list[Span]:
-        tile_px = self.tile_px or max(DEFAULT_TILE_PX, 2 * self.reach_px)
+        usual_px = (
+            self.reach_px if self.sampling == "whole" else max(DEFAULT_TILE_PX, 2 * self.reach_px)
+        )
+        tile_px = self.tile_px or usual_px
         return spans(extent, tile_px / scale, overlap_px / scale, _CORE_SLACK_PX / scale)
 
 

@@ -1,6 +1,7 @@
 """Writing a network as ONNX."""
 
 import io
+import json
 import warnings
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
+from hullsight.architecture import STRIDES
 from hullsight.errors import OutputError
 from hullsight.files import replacing
+from hullsight.geometry import SAME_BOX_IOU
 from hullsight.inference.onnx_files import HALF_SUFFIX, INPUT, OUTPUTS, WEIGHT_PREFIX
 from hullsight.inference.onnx_runner import onnx_runner
 from hullsight.model_files import ModelMetadata
@@ -23,12 +26,19 @@ _CHECKED_SHAPE = (2, 3, 160, 128)
 
 
 def export_onnx(
-    network: Network, metadata: ModelMetadata, path: Path, *, half: bool = False
+    network: Network,
+    metadata: ModelMetadata,
+    path: Path,
+    *,
+    half: bool = False,
+    size: int | None = None,
 ) -> None:
     """Batch, height and width are free. `half` stores the weights in fp16; it computes in fp32.
 
     The weights keep their names and batch norm stays unfolded, so the file also serves for
     fine-tuning. Runtimes fold it when they load the file.
+
+    With a `size`, the file is for tools that need one square picture in and one output out.
     """
     decoded = DecodedNetwork(network).eval()
     outputs = OUTPUTS[: 1 + metadata.architecture.hulls]
@@ -36,10 +46,37 @@ def export_onnx(
     _attach_weights(model.graph, decoded, half)
     for output, channels in zip(model.graph.output, (4 + len(metadata.classes), 8), strict=False):
         output.type.tensor_type.shape.dim[1].dim_value = channels
-    helper.set_model_props(model, metadata.properties())
+    if size:
+        _fix_size(model.graph, size)
+    helper.set_model_props(model, metadata.properties() | _deepness_properties(metadata, size))
     with replacing(path) as staged:
         onnx.save(model, staged)
-        _verify(network, staged, path)
+        _verify(network, staged, path, (1, 3, size, size) if size else _CHECKED_SHAPE)
+
+
+def _deepness_properties(metadata: ModelMetadata, size: int | None) -> dict[str, str]:
+    """What the Deepness plugin for QGIS reads. Its docs say `tiles_size`; its code, `tile_size`."""
+    values = {
+        "model_type": "Detector",
+        "det_type": "YOLO_Ultralytics",
+        "class_names": dict(enumerate(metadata.classes)),
+        "tile_size": size or metadata.image_size,
+        "tiles_overlap": 25,
+        "det_conf": metadata.confidence,
+        "det_iou_thresh": SAME_BOX_IOU,
+    }
+    return {key: json.dumps(value) for key, value in values.items()}
+
+
+def _fix_size(graph: onnx.GraphProto, size: int) -> None:
+    del graph.output[1:]
+    anchors = sum((size // stride) ** 2 for stride in STRIDES)
+    for value, sides in (
+        (graph.input[0], {0: 1, 2: size, 3: size}),
+        (graph.output[0], {0: 1, 2: anchors}),
+    ):
+        for axis, side in sides.items():
+            value.type.tensor_type.shape.dim[axis].dim_value = side
 
 
 def _trace(decoded: DecodedNetwork, outputs: tuple[str, ...]) -> onnx.ModelProto:
@@ -82,10 +119,10 @@ def _attach_weights(graph: onnx.GraphProto, decoded: DecodedNetwork, half: bool)
         graph.initializer.append(numpy_helper.from_array(values, stored_name))
 
 
-def _verify(network: Network, staged: Path, path: Path) -> None:
+def _verify(network: Network, staged: Path, path: Path, shape: tuple[int, ...]) -> None:
     """A trace can freeze the size that it was made at, so the file is tried at another."""
-    images = np.random.default_rng(0).random(_CHECKED_SHAPE, np.float32)
+    images = np.random.default_rng(0).random(shape, np.float32)
     run, _ = onnx_runner(staged)
-    for ours, exported in zip(torch_runner(network)(images), run(images), strict=True):
+    for ours, exported in zip(torch_runner(network)(images), run(images), strict=False):
         if ours.shape != exported.shape or not np.allclose(ours, exported, rtol=0.02, atol=0.05):
             raise OutputError(f"{path}: the export does not match PyTorch; use the checkpoint")

@@ -4,16 +4,13 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from hullsight import hull_code
 from hullsight.files import replacing
-from hullsight.geometry import BEAM, LENGTH, Pixels
-from hullsight.outputs.drawing import contact_sheet, draw_ships
-from hullsight.ships import Ships
+from hullsight.geometry import Pixels
+from hullsight.outputs.drawing import contact_sheet, draw_labels
 from hullsight.training.marks import Marks
 from hullsight.training.run_folder import EpochRow
 
@@ -25,12 +22,10 @@ def draw_batch(path: Path, batch: Sequence[tuple[Pixels, Marks]], classes: Seque
     for pixels, every_mark in batch[:_MOST_PICTURES]:
         marks = every_mark[~every_mark.ignored]
         names = [classes[row.argmax()] if row.sum() == 1 else "?" for row in marks.classes]
-        hulls = marks.hulls.copy()
-        nominal = hulls[:, LENGTH] * hull_code.TYPICAL_BEAM_RATIO
-        hulls[:, BEAM] = np.where(np.isnan(hulls[:, BEAM]), nominal, hulls[:, BEAM])
-        ships = Ships.of(marks.boxes, 1, names, hulls, marks.has_bow)
-        captions = names if len(classes) > 1 else [""] * len(names)
-        drawn.append(draw_ships(Image.fromarray(pixels), ships, captions))
+        image, captions = Image.fromarray(pixels), len(classes) > 1
+        drawn.append(
+            draw_labels(image, marks.boxes, names, marks.hulls, marks.has_bow, captions=captions)
+        )
     with replacing(path) as staged:
         contact_sheet(drawn).save(staged, quality=90)
 

@@ -10,13 +10,15 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from hullsight.architecture import Architecture
+from hullsight.datasets.classes import choose_classes
 from hullsight.datasets.dataset import Sample
 from hullsight.datasets.reading import read_dataset
 from hullsight.errors import InputError
 from hullsight.geometry import DIRECTION
 from hullsight.model_files import FORMAT_VERSION, View
+from hullsight.progress import Progress
 from hullsight.recipes import Recipe
-from hullsight.scenes.sources import RASTER_SUFFIXES, Source
+from hullsight.scenes.sources import RASTER_SUFFIXES, Source, is_photo, thumbnail
 from hullsight.vessel_types import split_untyped
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class RunConfig(BaseModel):
     format_version: int = FORMAT_VERSION
     data: tuple[Path, ...]
     data_digest: str
+    class_choice: str | None = None
     parent: Path | None
     training_data: tuple[str, ...]
     classes: tuple[str, ...]
@@ -46,6 +49,7 @@ class TrainingData:
     val: list[Sample]
     classes: tuple[str, ...]
     untyped: set[str]
+    unreadable: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -69,8 +73,10 @@ class TrainingData:
         return "overhead" if len(keels) >= 10 and np.mean(upright) > 0.25 else "unknown"
 
 
-def load_training_data(paths: Sequence[Path], untyped_names: Sequence[str]) -> TrainingData:
-    datasets = [read_dataset(path) for path in paths]
+def load_training_data(
+    paths: Sequence[Path], untyped_names: Sequence[str], class_choice: str | None = None
+) -> TrainingData:
+    datasets = choose_classes([read_dataset(path) for path in paths], class_choice)
     for dataset in datasets:
         if "train" not in dataset.splits:
             raise InputError(
@@ -78,6 +84,13 @@ def load_training_data(paths: Sequence[Path], untyped_names: Sequence[str]) -> T
             )
     train = [sample for dataset in datasets for sample in dataset.splits["train"]]
     val = [sample for dataset in datasets for sample in dataset.splits.get("val", ())]
+    unreadable = [
+        cause
+        for one in datasets
+        for name in ("train", "val")
+        for cause in one.unreadable.get(name, ())
+    ]
+    train, val = (_without_damaged(samples, unreadable) for samples in (train, val))
     if not any(not label.ignored for sample in train for label in sample.labels):
         raise InputError(f"{', '.join(map(str, paths))}: no labelled ships to train on")
     if not any(sample.labels for sample in val):
@@ -86,7 +99,22 @@ def load_training_data(paths: Sequence[Path], untyped_names: Sequence[str]) -> T
     classes, untyped = split_untyped(names, untyped_names)
     if untyped:
         log.info("Labels of class %s teach a ship but no type", ", ".join(sorted(untyped)))
-    return TrainingData(train, val, tuple(classes), untyped)
+    return TrainingData(train, val, tuple(classes), untyped, tuple(unreadable))
+
+
+def _without_damaged(samples: list[Sample], unreadable: list[str]) -> list[Sample]:
+    """A truncated photo has a sound header. It is better found now than hours into a run."""
+    sound, progress = [], Progress("Checking images", len(samples))
+    for sample in samples:
+        try:
+            if is_photo(sample.path):
+                thumbnail(sample.path, 8)
+            sound.append(sample)
+        except InputError as error:
+            log.warning("%s; left out", error)
+            unreadable.append(str(error))
+        progress.advance()
+    return sound
 
 
 def _hold_out(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:

@@ -12,8 +12,9 @@ import yaml
 from filelock import FileLock, Timeout
 
 from hullsight.errors import OutputError, TrainingError, validating
-from hullsight.files import STAGING_PREFIX, read_yaml, write_text
+from hullsight.files import STAGING_PREFIX, require_unused_folder, write_text
 from hullsight.model_files import BEST_NAME, EXPORT_NAME, LAST_NAME
+from hullsight.settings import read_yaml
 from hullsight.training.plan import RunConfig
 
 EpochRow = dict[str, float]
@@ -35,10 +36,7 @@ class RunFolder:
     def require_unused(self) -> None:
         if self.config.exists():
             raise TrainingError(f"{self.path}: holds a run; add --resume, or choose a new folder")
-        if self.path.is_file() or any(
-            not entry.name.startswith(".") for entry in self.path.glob("*")
-        ):
-            raise TrainingError(f"{self.path}: is not empty; choose a new folder")
+        require_unused_folder(self.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,0 +1,72 @@
+"""Near-duplicate images: copies, re-encodings, and frames of one fixed camera."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hullsight.datasets.dataset import Fault, Sample
+from hullsight.errors import InputError
+from hullsight.geometry import Indices, Pixels
+from hullsight.progress import Progress
+from hullsight.scenes.sources import thumbnail
+
+_SIDE = 32
+# Among 3,000 ship photos only 12 pairs fell between 0.4 and 0.6; copies lay above that gap.
+_LEAST_LIKENESS = 0.5
+# Two lone ships on calm water look alike at this size, so such images must match all but exactly.
+_LEAST_DETAIL, _LEAST_LIKENESS_OF_PLAIN = 0.15, 0.97
+_BLOCK = 2048
+
+Signatures = NDArray[np.float32]
+
+
+def group_duplicates(samples: Sequence[Sample]) -> tuple[Indices, list[Fault]]:
+    """A group number for each sample, and the images that turned out to be damaged."""
+    signatures = np.zeros((len(samples), _SIDE**2), np.float32)
+    faults, progress = [], Progress("Comparing images", len(samples))
+    for row, sample in zip(signatures, samples, strict=True):
+        try:
+            row[:] = _signature(thumbnail(sample.path, _SIDE))
+        except InputError as error:
+            faults.append(
+                Fault(str(sample.path), f"left out: {str(error).removeprefix(f'{sample.path}: ')}")
+            )
+        progress.advance()
+    return _groups(signatures), faults
+
+
+def _signature(grey: Pixels) -> Signatures:
+    """Local detail with its contrast flattened, so that a passing ship or a cloud changes little.
+
+    What a whole row shares is taken out: every sea has a horizon.
+    """
+    light = grey.astype(np.float32)
+    detail = light - cv2.GaussianBlur(light, (0, 0), 1.2)
+    detail -= np.median(detail, 1, keepdims=True)
+    return np.tanh(detail / 3).ravel().astype(np.float32)
+
+
+def _groups(signatures: Signatures) -> Indices:
+    energy = (signatures**2).mean(1)
+    needed = np.where(energy < _LEAST_DETAIL, _LEAST_LIKENESS_OF_PLAIN, _LEAST_LIKENESS)
+    signatures /= np.sqrt(np.maximum(energy, 1e-9) * _SIDE**2)[:, None]
+    count = len(signatures)
+    groups = np.arange(count)
+    # In blocks, joining as it goes: one camera's frames make millions of pairs.
+    for top in range(0, count, _BLOCK):
+        for left in range(top, count, _BLOCK):
+            rows, columns = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
+            alike = signatures[rows] @ signatures[columns].T >= np.maximum(
+                needed[rows, None], needed[columns]
+            )
+            first, second = np.nonzero(alike & (groups[rows, None] != groups[columns]))
+            if len(first):
+                links = np.ones(len(first), bool), (groups[top + first], groups[left + second])
+                groups = connected_components(coo_array(links, (count, count)), directed=False)[1][
+                    groups
+                ]
+    return groups

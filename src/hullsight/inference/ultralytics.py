@@ -1,0 +1,144 @@
+"""YOLOv8 and YOLO11 files exported by Ultralytics, run so that they give the boxes it gives.
+
+That means its documented defaults, not ours: a centred letterbox, and suppression within each
+class at an overlap of 0.7.
+"""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+import shapely
+
+from hullsight import geometry
+from hullsight.architecture import STRIDES
+from hullsight.errors import InputError
+from hullsight.geometry import BEAM, DIRECTION, LENGTH, Floats, Indices, Pixels
+from hullsight.inference.detector import Runner, network_input
+from hullsight.model_files import Feeding
+from hullsight.scenes.scene import BLANK
+from hullsight.ships import Ships
+
+_SAME_SHIP = 0.7
+
+
+@dataclass(frozen=True)
+class UltralyticsDetector:
+    """`size` is the input's width and height. If it is not `fixed`, padding stops at a stride."""
+
+    run: Runner
+    classes: Sequence[str]
+    size: tuple[int, int]
+    fixed: bool
+    oriented: bool
+    identity: str
+    confidence: float = 0.25
+    sampling: Feeding = "whole"
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        run: Runner,
+        properties: Mapping[str, str],
+        shape: Sequence[int],
+        identity: str,
+    ) -> Self:
+        try:
+            names = ast.literal_eval(properties["names"])
+            height, width = ast.literal_eval(properties["imgsz"])
+            classes = [str(names[number]) for number in range(len(names))]
+        except (KeyError, ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
+            raise InputError(
+                f"{path}: was exported by neither Hullsight nor Ultralytics"
+            ) from error
+        task = properties.get("task", "detect")
+        if task not in ("detect", "obb"):
+            raise InputError(
+                f"{path}: is a '{task}' model; only 'detect' and 'obb' ones find ships"
+            )
+        detector = cls(run, classes, (width, height), bool(shape[-1]), task == "obb", identity)
+        usable = len(shape) == 4 and shape[0] in (0, 1) and shape[1] in (0, 3)
+        if (
+            not usable
+            or detector._outputs(np.zeros((height, width, 3), np.uint8)).shape[1]
+            != 4 + len(classes) + detector.oriented
+        ):
+            raise InputError(
+                f"{path}: does not have YOLOv8's input and output; export it with batch=1 nms=False"
+                " and, for YOLOv10 or YOLO26, end2end=False"
+            )
+        return detector
+
+    @property
+    def reach_px(self) -> int:
+        return min(self.size)
+
+    def find(self, pixels: Pixels, min_score: float) -> Ships:
+        boxed, gain, corner = self._letterboxed(pixels)
+        rows = self._outputs(boxed)
+        class_scores = rows[:, 4 : 4 + len(self.classes)]
+        rows, class_scores = (
+            part[class_scores.max(1) > min_score] for part in (rows, class_scores)
+        )
+        centres, sides = (rows[:, :2] - corner) / gain, rows[:, 2:4] / gain
+        scores, kinds = class_scores.max(1), class_scores.argmax(1)
+        hulls = np.full((len(rows), 5), np.nan)
+        boxes = np.concatenate([centres - sides / 2, centres + sides / 2], 1)
+        if self.oriented:
+            # Its angle turns the width clockwise from the x axis.
+            direction_deg = np.degrees(rows[:, -1]) + 90 * (sides[:, 0] >= sides[:, 1])
+            hulls = np.column_stack([centres, sides.max(1), sides.min(1), direction_deg % 180])
+            boxes = geometry.bounding_boxes(geometry.hull_corners(hulls))
+        kept = np.empty(0, np.intp)
+        for kind in np.unique(kinds):
+            own = np.flatnonzero(kinds == kind)
+            if self.oriented:
+                kept = np.append(kept, own[_unrivalled(boxes[own], hulls[own], scores[own])])
+            else:
+                kept = np.append(
+                    kept, own[geometry.suppress(boxes[own], hulls[own], scores[own], _SAME_SHIP)]
+                )
+        ships = Ships.of(
+            boxes.clip(0, pixels.shape[1::-1] * 2),
+            scores,
+            np.array(self.classes, object)[kinds],
+            hulls,
+        )
+        ships = ships[kept[np.argsort(-scores[kept], kind="stable")]]
+        return ships[geometry.box_areas(ships.boxes) > 0]
+
+    def _outputs(self, pixels: Pixels) -> Floats:
+        return self.run(network_input(pixels))[0][0].T.astype(np.float64)
+
+    def _letterboxed(self, pixels: Pixels) -> tuple[Pixels, Floats, Floats]:
+        given = np.array(pixels.shape[1::-1])
+        gain = (np.array(self.size) / given).min()
+        inner = np.maximum(np.round(given * gain), 1).astype(int)
+        spare = self.size - inner if self.fixed else (self.size - inner) % STRIDES[-1]
+        (left, top), (right, bottom) = (spare // 2).tolist(), (spare - spare // 2).tolist()
+        resized = cv2.resize(pixels, inner.tolist())
+        boxed = cv2.copyMakeBorder(
+            resized, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3
+        )
+        return np.asarray(boxed, np.uint8), np.full(2, gain), np.array([left, top], np.float64)
+
+
+def _unrivalled(boxes: Floats, hulls: Floats, scores: Floats) -> Indices:
+    """Those that no better one overlaps, by ProbIoU (Llerena et al.): hulls taken as Gaussians."""
+    shapes = shapely.box(*boxes.T)
+    first, second = shapely.STRtree(shapes).query(shapes)
+    ranks = np.argsort(np.argsort(-scores, kind="stable"))
+    better, worse = first[ranks[first] < ranks[second]], second[ranks[first] < ranks[second]]
+    axes = np.stack([geometry.unit_vectors(hulls[:, DIRECTION] + turn) for turn in (0, 90)], -1)
+    spreads = (axes * (hulls[:, None, [LENGTH, BEAM]] ** 2 / 12 + 1e-9)) @ axes.transpose(0, 2, 1)
+    mean, gap = (spreads[better] + spreads[worse]) / 2, hulls[better, :2] - hulls[worse, :2]
+    log_sizes = np.linalg.slogdet(spreads)[1]
+    distance = (gap * np.linalg.solve(mean, gap[..., None])[..., 0]).sum(1) / 8
+    distance += (np.linalg.slogdet(mean)[1] - (log_sizes[better] + log_sizes[worse]) / 2) / 2
+    overlap = 1 - np.sqrt(np.maximum(1 - np.exp(-distance), 0))
+    return np.setdiff1d(np.arange(len(hulls)), worse[overlap >= _SAME_SHIP])

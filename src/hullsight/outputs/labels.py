@@ -1,0 +1,52 @@
+"""Detections as a model-labelled set, for someone to correct and train on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hullsight.datasets.dataset import Dataset, Label, Sample
+from hullsight.datasets.writing import check_target, write_dataset
+from hullsight.errors import OutputError
+from hullsight.files import require_unused_folder
+from hullsight.scenes import sentinel2
+from hullsight.scenes.sources import Source
+from hullsight.scenes.survey import Findings
+from hullsight.ships import Ships
+
+
+def check_label_output(
+    folders: Sequence[Path], format_name: str, sources: Sequence[Source]
+) -> None:
+    if not folders:
+        raise OutputError("--labels needs a new folder to fill: -o FOLDER")
+    for source in sources:
+        if source.band_files or sentinel2.is_product(source.path):
+            raise OutputError(
+                f"{source.path}: is several files; stack its bands to use it in a set"
+            )
+    for folder in folders:
+        check_target(folder, format_name, [source.path for source in sources])
+        # An earlier set may hold someone's corrections.
+        require_unused_folder(folder)
+
+
+def write_labels(
+    folder: Path, format_name: str, findings: Sequence[Findings], classes: Sequence[str]
+) -> None:
+    samples = [
+        Sample(one.source.path, one.width, one.height, _labels(one.ships)) for one in findings
+    ]
+    write_dataset(Dataset(folder, tuple(classes), {"train": samples}), folder, format_name)
+
+
+def _labels(ships: Ships) -> tuple[Label, ...]:
+    return tuple(
+        Label(
+            name,
+            box,
+            corners if measured else None,
+            corners.reshape(2, 2, 2).mean(1) if has_bow else None,
+        )
+        for name, box, corners, measured, has_bow in zip(
+            ships.classes, ships.boxes, ships.corners, ships.measured, ships.has_bow, strict=True
+        )
+    )
