@@ -66,7 +66,12 @@ def validating(subject: object) -> Iterator[None]:
         yield
     except ValidationError as error:
         faults = [
-            ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+            ": ".join(
+                filter(
+                    None,
+                    [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")],
+                )
+            )
             for fault in error.errors()
         ]
         more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""

@@ -126,6 +126,15 @@ def test_date_spellings(instant, spelling):
     assert parse_timestamp(instant.strftime(spelling)) == int(instant.timestamp())
 
 
+def test_what_a_spreadsheet_does_to_a_file(tmp_path):
+    (tmp_path / "ais.csv").write_text('mmsi,time,lon,lat\n"219,000,001",45435.4375,15.1,59.9\n')
+    (report,) = read_reports(tmp_path / "ais.csv", Registry())
+    assert report[:2] == (219000001, datetime(2024, 5, 23, 10, 30, tzinfo=UTC).timestamp())
+    (tmp_path / "mot.csv").write_text("1,1,,20,30,40,0.9,,\n")
+    with pytest.raises(InputError, match=r"mot\.csv:1"):
+        read_mot(tmp_path / "mot.csv")
+
+
 words = st.text("abc xyzé:#'", min_size=1)
 
 

@@ -59,7 +59,7 @@ class Registry:
         to_stern_m: float | None = None,
     ) -> None:
         vessel = self.vessel(mmsi)
-        name = (name or "").strip().rstrip("@ ")
+        name = " ".join((name or "").split()).rstrip("@ \0")
         if name and name.lower() != "unknown":
             vessel.name = name
         length_m = length_m or (to_bow_m or 0) + (to_stern_m or 0)

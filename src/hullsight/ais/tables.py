@@ -1,6 +1,7 @@
 """AIS as CSV: the US MarineCadastre and Danish layouts, and others with like column names."""
 
 import csv
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _SPELLINGS = {
     "station": ("typeofmobile",),
 }
 _UNITS = {"utc", "m", "kn", "kt", "kts", "knots", "deg", "degrees", "s", "ms"}
+_THOUSANDS = re.compile(r"[,.\s'](?=\d{3}(?!\d))")
 _REQUIRED = ("mmsi", "time", "lon", "lat")
 # MarineCadastre's older files hold courses above 204.8° as negative numbers.
 _COURSE_WRAP_DEG = 409.6
@@ -68,9 +70,11 @@ def read_table(
     for row in rows:
         try:
             lon, lat = float(row[lon_at].replace(",", ".")), float(row[lat_at].replace(",", "."))
-            registry.positions += 1
+            if not math.isfinite(lon + lat):
+                raise ValueError("no position")
             if wanted(lon, lat) and is_position(lon, lat):
                 yield _report(row, header, lon, lat, registry)
+            registry.positions += 1
         except InputError as error:
             raise InputError(f"{place(rows.line_num)}: {error}") from error
         except (ValueError, IndexError, OverflowError):
@@ -89,6 +93,7 @@ def _report(row: list[str], header: Header, lon: float, lat: float, registry: Re
         except ValueError:
             return None
 
+    cells["mmsi"] = _THOUSANDS.sub("", cells.get("mmsi", ""))
     mmsi = number("mmsi")
     # A spreadsheet's 2.19E+08 has lost the digits that tell vessels apart.
     if mmsi is None or not 0 < mmsi < 1e9 or "e" in cells["mmsi"].lower():

@@ -12,6 +12,8 @@ _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
 _CLOCK = re.compile(r"\d:\d\d")
 _EARLIEST_S, _LATEST_S = 6e8, 6e9
+# A spreadsheet counts days, and this is its number for the start of 1970.
+_SPREADSHEET_1970 = 25_569
 
 
 @lru_cache(4096)
@@ -22,6 +24,8 @@ def parse_timestamp(text: str, day_first: bool | None = None) -> float:
         if len(text) == len("20240501103000") and text.startswith("20"):
             return _seconds(datetime.strptime(text, "%Y%m%d%H%M%S").replace(tzinfo=UTC))
         number = float(text.replace(",", "."))
+        if _EARLIEST_S < (number - _SPREADSHEET_1970) * 86_400 < _LATEST_S and number % 1:
+            return float(round((number - _SPREADSHEET_1970) * 86_400))
         for per_second in (1, 1e3, 1e6, 1e9):
             if _EARLIEST_S < number / per_second < _LATEST_S:
                 return number / per_second

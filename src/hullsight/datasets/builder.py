@@ -121,4 +121,4 @@ class DatasetBuilder:
 
     def _spelling(self, name: str) -> str:
         """Names that differ only in case are one class, under the spelling that came first."""
-        return self._spellings.setdefault(class_key(name), name.strip())
+        return self._spellings.setdefault(class_key(name), " ".join(name.split()))

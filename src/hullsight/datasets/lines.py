@@ -17,7 +17,11 @@ def numbered_fields(file: Path) -> Iterator[tuple[str, list[str]]]:
         # A lone comma between digits is a decimal one.
         by_commas = ";" not in text and re.search(r",\s|,\S*,", text)
         parts = text.split(",") if by_commas else text.split(";") if ";" in text else text.split()
-        if fields := [field for part in parts if (field := part.strip().strip('"'))]:
+        fields = [part.strip().strip('"') for part in parts]
+        # An empty field further in stays, or those after it would slide into its place.
+        while fields and not fields[-1]:
+            fields.pop()
+        if fields:
             yield f"{file}:{number}", fields
 
 

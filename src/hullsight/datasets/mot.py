@@ -15,14 +15,14 @@ def read_mot(path: Path) -> dict[int, Ships]:
     rows: defaultdict[int, list[tuple[tuple[float, ...], float, str, int]]] = defaultdict(list)
     for place, fields in numbered_fields(path):
         numbers = parse_numbers(fields[:7])
-        if numbers is None and not rows and parse_numbers(fields[:1]) is None:
+        if not rows and all(parse_numbers([field]) is None for field in fields[2:6] or fields):
             continue  # a title or a header
         if numbers is None or len(numbers) < 6:
             raise InputError(f"{place}: expected frame, id, left, top, width and height")
         frame, identity, left, top, width, height, score = [*numbers.tolist(), 1][:7]
         if frame % 1 or not 0 <= frame <= _LAST_FRAME or min(width, height) <= 0:
             raise InputError(f"{place}: the frame must be a whole number, and the box have a size")
-        words = [field for field in fields[7:] if parse_numbers([field]) is None]
+        words = [field for field in fields[7:] if field and parse_numbers([field]) is None]
         box, score = (left, top, left + width, top + height), 1 if score < 0 else min(score, 1)
         rows[int(frame)].append((box, score, " ".join(words) or "ship", int(identity)))
     frames = {}

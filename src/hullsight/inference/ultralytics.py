@@ -125,7 +125,7 @@ class UltralyticsDetector:
         boxed = cv2.copyMakeBorder(
             resized, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3
         )
-        return np.asarray(boxed, np.uint8), np.full(2, gain), np.array([left, top], np.float64)
+        return np.asarray(boxed, np.uint8), inner / given, np.array([left, top], np.float64)
 
 
 def _unrivalled(boxes: Floats, hulls: Floats, scores: Floats) -> Indices:
