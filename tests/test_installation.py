@@ -14,7 +14,7 @@ import sys
 
 class WithoutExtras:
     def find_spec(self, name, path=None, target=None):
-        if name in ("torch", "torchvision", "lightning_fabric", "timm", "ray", "av", "fastapi"):
+        if name in ("torch", "torchvision", "lightning_fabric", "timm", "ray", "av", "uvicorn"):
             raise ModuleNotFoundError(name=name)
 
 def offline(event, arguments):
@@ -58,6 +58,7 @@ def test_the_demo_and_both_models_run(plain):
     [
         ("train set --arch csbi-n -o run", "train"),
         ("export overhead", "train"),
+        ("serve", "serve"),
         ("track video.mp4", "video"),
         ("info csbi-n", "train"),
         ("detect demo/ships.png --ray auto", "ray"),

@@ -21,6 +21,7 @@ __all__ = [
     "evaluate_tracks",
     "export",
     "info",
+    "serve",
     "split_data",
     "track",
     "train",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from hullsight.api.detection import detect
     from hullsight.api.evaluation import evaluate
     from hullsight.api.models import export, info
+    from hullsight.api.serving import serve
     from hullsight.api.tracking import evaluate_tracks, track
     from hullsight.api.training import train
     from hullsight.errors import HullsightError
@@ -49,6 +51,7 @@ _HOMES = {
     "export": "api.models",
     "info": "api.models",
     "evaluate_tracks": "api.tracking",
+    "serve": "api.serving",
     "track": "api.tracking",
     "train": "api.training",
 }

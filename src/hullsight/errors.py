@@ -40,6 +40,7 @@ _EXTRA_PACKAGES = {
     "train": {"torch", "torchvision", "lightning_fabric", "timm"},
     "ray": {"ray"},
     "video": {"av"},
+    "serve": {"fastapi", "starlette", "uvicorn"},
 }
 
 

@@ -2,9 +2,24 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 log = logging.getLogger(__name__)
+
+_observer: ContextVar["Callable[[Progress], None] | None"] = ContextVar("observer", default=None)
+
+
+@contextmanager
+def observed(observer: Callable[["Progress"], None]) -> Iterator[None]:
+    """Tells `observer` of every step that this thread makes. By raising, it stops the work."""
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
 
 
 class Progress:
@@ -20,6 +35,8 @@ class Progress:
     def advance(self, steps: int = 1) -> None:
         self.done += steps
         log.info("%s", self, extra={"progress": self})
+        if observer := _observer.get():
+            observer(self)
 
     @property
     def time_left(self) -> timedelta:

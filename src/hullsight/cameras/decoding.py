@@ -20,13 +20,15 @@ log = logging.getLogger(__name__)
 TIMEOUTS_S = (8.0, 4.0)
 MAX_FRAME_PIXELS = 100_000_000
 _ASSUMED_RATE = 25
+# Containers that hold their own video. A playlist could point at any file or address.
+_FILE_FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dhav,h264,hevc,mjpeg,gif"
 
 
 def open_container(source: str) -> InputContainer:
     options = {"max_pixels": str(MAX_FRAME_PIXELS)}
     if not is_url(source):
         # The prefix keeps a name with a colon in it from being taken for a protocol.
-        return av.open(f"file:{source}", options=options)
+        return av.open(f"file:{source}", options=options | {"format_whitelist": _FILE_FORMATS})
     options |= {"rtsp_transport": "tcp", "analyzeduration": "500000"}
     return av.open(source, options=options, timeout=TIMEOUTS_S)
 

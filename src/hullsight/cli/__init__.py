@@ -7,7 +7,7 @@ import typer
 
 import hullsight
 from hullsight import console
-from hullsight.cli import data, demo, detect, evaluate, export, info, track, train
+from hullsight.cli import data, demo, detect, evaluate, export, info, serve, track, train
 from hullsight.errors import HullsightError
 from hullsight.redaction import RedactingStream
 
@@ -25,6 +25,7 @@ app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(info.info)
 app.command()(export.export)
+app.command()(serve.serve)
 app.add_typer(data.app, name="data")
 
 

@@ -33,12 +33,12 @@ def write_labels(
     folder: Path, format_name: str, findings: Sequence[Findings], classes: Sequence[str]
 ) -> None:
     samples = [
-        Sample(one.source.path, one.width, one.height, _labels(one.ships)) for one in findings
+        Sample(one.source.path, one.width, one.height, labels_of(one.ships)) for one in findings
     ]
     write_dataset(Dataset(folder, tuple(classes), {"train": samples}), folder, format_name)
 
 
-def _labels(ships: Ships) -> tuple[Label, ...]:
+def labels_of(ships: Ships) -> tuple[Label, ...]:
     return tuple(
         Label(
             name,

@@ -28,6 +28,14 @@ MAX_RASTER_PIXELS = 10**12
 # GDAL's own default is a share of the machine's memory, which a large scene fills.
 _CACHE_BYTES = 192 << 20
 _MOST_BLOCK_VALUES = 500_000_000
+_DRIVERS = {
+    ".jp2": "JP2OpenJPEG",
+    ".vrt": "VRT",
+    ".png": "PNG",
+    ".webp": "WEBP",
+    ".bmp": "BMP",
+    **dict.fromkeys((".jpg", ".jpeg", ".jfif"), "JPEG"),
+}
 _SAMPLE_PX = 64
 _SAMPLES_A_SIDE = 24
 _ENOUGH_BLOCKS = 256
@@ -153,14 +161,14 @@ class RasterScene(Scene):
 
 def open_raster(path: Path, bands: Sequence[str], sea_height_m: float) -> RasterScene:
     with _gdal(path):
-        dataset = rasterio.open(path.absolute())
+        dataset = _open(path.absolute())
         layers = [(dataset, choose_bands(dataset, bands, path))]
         return RasterScene(path, layers, sea_height_m=sea_height_m)
 
 
 def open_band_files(path: Path, files: Sequence[str], captured: datetime | None) -> RasterScene:
     with _gdal(path):
-        datasets = [rasterio.open(file) for file in files]
+        datasets = [_open(file) for file in files]
         if len({(dataset.shape, dataset.transform) for dataset in datasets}) > 1:
             raise InputError(f"{path}: its red, green and blue files do not share one grid")
         scene = RasterScene(path, [(dataset, [1]) for dataset in datasets], zero_is_nodata=True)
@@ -169,8 +177,19 @@ def open_band_files(path: Path, files: Sequence[str], captured: datetime | None)
 
 
 def raster_size(path: Path) -> tuple[int, int]:
-    with _gdal(path), rasterio.open(path.absolute()) as dataset:
+    with _gdal(path), _open(path.absolute()) as dataset:
         return dataset.width, dataset.height
+
+
+def _open(file: Path | str) -> DatasetReader:
+    """Only a file that is called .vrt may make GDAL read other files, or the network."""
+    dataset = rasterio.open(file, driver=_DRIVERS.get(Path(file).suffix.lower(), "GTiff"))
+    if dataset.tags(ns="OVERVIEWS"):
+        dataset.close()
+        raise InputError(
+            f"{file}: takes its overviews from another file; save it as a plain GeoTIFF"
+        )
+    return dataset
 
 
 @contextmanager

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hullsight
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="Any but a loopback address needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    token: Annotated[
+        str | None, typer.Option(envvar="HULLSIGHT_TOKEN", help="A secret that clients must send.")
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="Where jobs and corrections are kept.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option("--model", "-m", help="A model to offer besides the bundled."),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="Another name that clients reach this server by.")
+    ] = None,
+    max_upload_mb: Annotated[int, typer.Option(min=1)] = 4096,
+) -> None:
+    """Open a page to see and correct results, with an HTTP API behind it."""
+    hullsight.serve(
+        host=host,
+        port=port,
+        token=token,
+        folder=folder,
+        models=model or (),
+        allowed_hosts=allow_host or (),
+        most_upload_mb=max_upload_mb,
+    )
