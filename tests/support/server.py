@@ -25,7 +25,9 @@ def serving(folder, detector=None, token=None, most_upload_mb=50, real=False):
     with patch.object(desk, "load_detector", scripted):
         jobs = desk.Desk(folder, (), most_upload_mb)
     with jobs, socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(create_app(jobs, Access(token)), log_level="error"))
+        server = uvicorn.Server(
+            uvicorn.Config(create_app(jobs, Access(token)), log_level="error", lifespan="off")
+        )
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

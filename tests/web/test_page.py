@@ -178,8 +178,13 @@ def test_a_video_plays_with_its_track_after_signing_in(page, tmp_path):
         expect(page.locator("#count")).to_have_text("1 track")
         page.get_by_role("button", name="Play").click()
         expect(page.locator("#clock")).to_contain_text("0:02 /")
-        page.fill("#seek", "2")
+        page.evaluate("document.querySelector('video').pause()")
+        page.fill("#seek", "0.6")
         page.wait_for_timeout(500)
-        page.click("#map")  # at two seconds the ship is in the middle
+        page.click("#map", position={"x": 640, "y": 330})  # where the ship will be, but is not yet
+        expect(page.locator("[aria-selected=true]")).to_have_count(0)
+        page.fill("#seek", "2.8")
+        page.wait_for_timeout(500)
+        page.click("#map", position={"x": 640, "y": 330})
         expect(page.locator("[aria-selected=true]")).to_have_count(1)
         screenshot(page, "video")

@@ -205,7 +205,7 @@ class Desk:
                 path = folder / f"{stem}-ships.{format_name}"
                 handler.write(selection.apply(self.ships(job_id), job), path)
                 return path
-            # Ships that a filter merely hides must keep their labels, or they would be taught as sea.
+            # Ships that a filter merely hides keep their labels, or they would be taught as sea.
             ships = Selection(min_score=selection.min_score).apply(self.ships(job_id), job)
             name = f"{stem}-{format_name}"
             handler.write_set(ships, folder / name, format_name)

@@ -2,14 +2,12 @@
 
 import io
 import math
-import warnings
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from PIL import Image
 from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning
 
 from hullsight import geometry
 from hullsight.files import replacing
@@ -22,8 +20,6 @@ _BACKGROUND = (11, 18, 26)
 _WRITE_PX = 2048
 _CACHE_BYTES = 192 << 20
 
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
-
 
 def write_pyramid(scene: Scene, path: Path) -> None:
     """Without overviews, every zoomed-out tile would read the whole scene again."""
@@ -34,6 +30,7 @@ def write_pyramid(scene: Scene, path: Path) -> None:
     ]
     layout = {"tiled": True, "blockxsize": TILE_PX, "blockysize": TILE_PX, "bigtiff": "IF_SAFER"}
     layout |= {"compress": "JPEG", "jpeg_quality": 95, "dtype": "uint8"}
+    layout["transform"] = rasterio.Affine(1, 0, 0, 0, -1, scene.height)  # GDAL wants one
     progress = Progress("Preparing the view", len(windows) + 1)
     with (
         rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),

@@ -53,6 +53,7 @@ def create_app(desk: Desk, access: Access) -> FastAPI:
         # Both would load their scripts from the internet.
         docs_url=None,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(Guard, access=access)
 
@@ -157,7 +158,7 @@ def _add_result_routes(app: FastAPI, desk: Desk) -> None:
 
     @app.patch("/api/jobs/{job_id}/ships/{ship_id}")
     def correct(job_id: str, ship_id: _Number, correction: Correction) -> Ship:
-        """Rejects a ship, restores it, or changes its type. Anything but a rejection confirms it."""
+        """Rejects a ship, restores it, or changes its type. The last two confirm it."""
         return desk.correct(job_id, ship_id, correction)
 
     @app.get("/api/jobs/{job_id}/ships/{ship_id}/thumbnail", response_class=_Jpeg)
@@ -181,7 +182,7 @@ def _add_result_routes(app: FastAPI, desk: Desk) -> None:
     def download(
         job_id: str, format_name: str, selection: Annotated[Selection, Query()]
     ) -> Response:
-        """The corrected result, in one of the job's `formats`. A label format gives a zipped set."""
+        """The corrected result, in one of the job's `formats`. A set comes zipped."""
         path = desk.export(job_id, format_name, selection)
         return FileResponse(
             path, filename=path.name, background=BackgroundTask(shutil.rmtree, path.parent)

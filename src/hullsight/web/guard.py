@@ -78,6 +78,6 @@ class Guard:
         if path != UPLOAD_PATH and (oversized or "transfer-encoding" in headers):
             return (
                 413,
-                f"a request other than an upload must state a length of up to {_MOST_JSON_BYTES} bytes",
+                f"all but an upload must state a length of up to {_MOST_JSON_BYTES} bytes",
             )
         return None

@@ -2,7 +2,10 @@ import { $, complain, request } from "./common.js";
 import { showHome } from "./home.js";
 import { closeReview, openReview } from "./review.js";
 
-addEventListener("unhandledrejection", ({ reason }) => reason.quiet || complain(reason));
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason.quiet) event.preventDefault();
+  else complain(event.reason);
+});
 
 $("sign-in").onsubmit = async (event) => {
   event.preventDefault();

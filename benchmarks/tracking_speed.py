@@ -1,0 +1,44 @@
+"""Tracking 1080p against real time: python benchmarks/tracking_speed.py VIDEO
+
+The start of VIDEO is enlarged to 1080p H.264 at 25 frames a second and 8 Mbit/s, and tracked by
+the command with its defaults. The time is that of the whole process.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import av
+from timing import machine
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("video")
+    parser.add_argument("--seconds", type=int, default=30)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "hd.mp4")
+        with av.open(options.video) as source, av.open(path, "w") as target:
+            stream = target.add_stream("libx264", 25, {"preset": "superfast"})
+            stream.width, stream.height, stream.bit_rate = 1920, 1080, 8_000_000
+            for number, frame in enumerate(islice(source.decode(video=0), 25 * options.seconds)):
+                enlarged = frame.reformat(1920, 1080)
+                enlarged.pts, enlarged.time_base = number, Fraction(1, 25)
+                target.mux(stream.encode(enlarged))
+            target.mux(stream.encode(None))
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "hullsight", "track", path, "-o", Path(folder, "out.csv")]
+        said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        taken_s = time.perf_counter() - started
+    print(f"{machine()}\n{said.splitlines()[-1]}")
+    print(f"{taken_s:.1f} s, {options.seconds / taken_s:.2f} times as fast as real time")
+
+
+if __name__ == "__main__":
+    main()
