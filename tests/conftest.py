@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 # Tests run side by side, a core each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Keeps Ray on loopback. It reads this when it is imported.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 import pytest
 from hypothesis import settings

@@ -6,6 +6,7 @@ import pytest
 import ray
 from ray.cluster_utils import Cluster
 from support import scripted
+from support.rtsp import free_port
 from support.scripted import UTM, BlobDetector, sea, write_raster
 
 import hullsight
@@ -13,10 +14,13 @@ from hullsight.errors import IncompleteError
 
 
 @pytest.fixture(scope="module")
-def address():
+def address(tmp_path_factory):
     """Two workers on loopback, and a head that does no work."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        # Without this file, a Ray head asks the clouds' metadata services where it is running.
+        home = tmp_path_factory.mktemp("home")
+        (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        patch.setenv("HOME", str(home))
         patch.setenv("PYTHONPATH", str(Path(scripted.__file__).parents[1]))
         small = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
         cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
@@ -51,6 +55,12 @@ def test_a_cluster_with_a_killed_worker_gives_the_ships_of_one_process(address, 
     assert killed.exists()
     assert len(outcomes[0]) == 15
     assert outcomes[1] == outcomes[0]
+
+
+@pytest.mark.parametrize("where", ["local", f"127.0.0.1:{free_port()}"], ids=["local", "closed"])
+def test_an_address_without_a_cluster_is_refused_at_once(cli, tmp_path, where):
+    scene = write_raster(tmp_path / "scene.tif", sea(64, 64), **UTM)
+    assert "ray start --head" in cli("detect", scene, "--ray", where, status=1).err
 
 
 def test_the_command_runs_the_bundled_model_on_a_cluster(cli, address, tmp_path):

@@ -1,5 +1,6 @@
 """Video files, through PyAV."""
 
+import errno
 import logging
 from collections.abc import Iterator
 from functools import partial
@@ -53,7 +54,10 @@ def read_video(source: str, start_utc_s: float | None) -> Iterator[Frame]:
             yield from _timed_frames(container, name, start_utc_s)
     except (av.FFmpegError, OSError) as error:
         # The error itself holds the URL, password and all.
-        raise InputError(f"{name}: not a readable video: {error.strerror}") from None
+        cause = (
+            "playlists and stills are not read" if error.errno == errno.EINVAL else error.strerror
+        )
+        raise InputError(f"{name}: not a readable video: {cause}") from None
 
 
 def _timed_frames(

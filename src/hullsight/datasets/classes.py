@@ -23,7 +23,7 @@ class ClassChoice:
 
     def __init__(self, text: str, known: Iterable[str] | None = None) -> None:
         self._targets: dict[str, str] = {}
-        asked = []
+        asked: list[str] = []
         for part in text.split(","):
             new, renames, old = (piece.strip() for piece in part.partition("="))
             for name in map(str.strip, old.split("+")) if renames else [new]:

@@ -192,5 +192,5 @@ def _split_of(file: Path) -> str | None:
 def _looks_like_coco(file: Path) -> bool:
     with file.open("rb") as opened:
         start = opened.read(_PEEK_BYTES)
-    keys = (b'"images"', b'"annotations"', b'"categories"')
-    return any(key in start for key in keys)
+    lists_images = b'"images"' in start and b'"file_name"' in start
+    return lists_images or b'"annotations"' in start or b'"categories"' in start

@@ -17,10 +17,10 @@ Files = Iterator[tuple[str, str]]
 
 def four_corners(label: Label) -> Floats:
     if label.outline is None:
-        return geometry.box_corners(label.box[None])[0]
+        return geometry.box_corners(label.box[None]).reshape(4, 2)
     if len(label.outline) == 4:
         return label.outline
-    return geometry.hull_corners(geometry.hull_around(label.outline)[None])[0]
+    return geometry.hull_corners(geometry.hull_around(label.outline)[None]).reshape(4, 2)
 
 
 def yolo_files(dataset: Dataset, shape: Callable[[Label], Floats]) -> Files:

@@ -113,7 +113,7 @@ class UltralyticsDetector:
         return ships[geometry.box_areas(ships.boxes) > 0]
 
     def _outputs(self, pixels: Pixels) -> Floats:
-        return self.run(network_input(pixels))[0][0].T.astype(np.float64)
+        return np.asarray(self.run(network_input(pixels))[0][0].T, np.float64)
 
     def _letterboxed(self, pixels: Pixels) -> tuple[Pixels, Floats, Floats]:
         given = np.array(pixels.shape[1::-1])

@@ -115,7 +115,8 @@ class VideoJob:
                 if (due or round(frame.time_s, 3) in wanted_s) and frame.pixels is not None:
                     path, last_s = Path(stills, f"{stem}-{frame.number:06}.jpg"), frame.time_s
                     Image.fromarray(frame.pixels).save(path, quality=95)
-                    samples.append(Sample(path, *frame.pixels.shape[1::-1], labels_of(step.ships)))
+                    height, width, _ = frame.pixels.shape
+                    samples.append(Sample(path, width, height, labels_of(step.ships)))
             if not samples:
                 raise InputError("there are no ships to make a set of")
             classes = dict.fromkeys([*self._job.model.classes, *(ship.type for ship in ships)])

@@ -1,10 +1,12 @@
 """Spreading scenes over a Ray cluster. Workers must see the files under the same paths."""
 
 import logging
+import socket
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import ray
 
@@ -18,6 +20,7 @@ from hullsight.scenes.survey import Survey
 from hullsight.ships import Ships
 
 _RETRIES = 5
+_CONNECT_S = 10
 
 
 def find_on_cluster(
@@ -32,10 +35,13 @@ def find_on_cluster(
     pending = [one for one in sources if journal.get(survey.key(one, detector)) is None]
     connected = ray.is_initialized()
     try:
+        _require_listener(address)
         if not connected:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise InputError(f"--ray {address}: cannot reach a cluster there: {error}") from error
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"--ray {address}: no cluster answers there ({error}); `ray start --head` starts one"
+        ) from error
     try:
         task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_find)
         shared = ray.put(replace(survey, aoi=survey.aoi and survey.aoi.resolve())), ray.put(model)
@@ -57,6 +63,15 @@ def find_on_cluster(
     finally:
         if not connected:
             ray.shutdown()
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would try a wrong address for many minutes, or start a cluster of its own."""
+    if address != "auto":
+        parts = urlsplit(address if "//" in address else f"//{address}")
+        if not parts.port:
+            raise ValueError("expected HOST:PORT or auto")
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_S).close()
 
 
 def _find(

@@ -1,6 +1,7 @@
 """From the paths that a user gives to the scenes that they hold."""
 
 import glob
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,22 @@ from hullsight.scenes import sentinel2
 from hullsight.scenes.photos import photo_header, read_photo, read_thumbnail
 from hullsight.scenes.scene import Scene, Window
 
+log = logging.getLogger(__name__)
+
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp"})
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".jp2", ".vrt"})
 IMAGE_SUFFIXES = PHOTO_SUFFIXES | RASTER_SUFFIXES
+_UNREAD_IMAGE_SUFFIXES = {
+    ".heic",
+    ".heif",
+    ".avif",
+    ".gif",
+    ".dng",
+    ".ntf",
+    ".nitf",
+    ".ecw",
+    ".sid",
+}
 _PNG_BIT_DEPTH_AT = 24
 
 
@@ -32,6 +46,10 @@ class Source:
             return read_photo(self.path)
         from hullsight.scenes import rasters  # GDAL is slow to load, and photos do without it
 
+        if bands and (self.band_files or sentinel2.is_product(self.path)):
+            raise InputError(
+                f"{self.path}: Sentinel-2 files are read as B04, B03, B02; drop --bands"
+            )
         if sentinel2.is_product(self.path):
             files, captured = sentinel2.read_product(self.path)
             return rasters.open_band_files(self.path, files, captured)
@@ -87,6 +105,8 @@ def images_under(folder: Path) -> list[Path]:
                 found += images_under(path)
         elif path.suffix.lower() in IMAGE_SUFFIXES or sentinel2.is_product(path):
             found.append(path)
+        elif path.suffix.lower() in _UNREAD_IMAGE_SUFFIXES:
+            log.warning("%s: passed over; convert it to JPEG, PNG or GeoTIFF", path)
     return found
 
 

@@ -89,6 +89,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         places = range(first + self._rank, first + self._recipe.batch_size, self._processes)
         return [self._picture(epoch, place) for place in places]
 
+    def close_files(self) -> None:
+        """Forked workers must not share an open raster's file position."""
+        while self._cache:
+            self._cache_room += self._cache.popitem()[1][1]
+
     def _picture(self, epoch: int, place: int) -> tuple[Pixels, Marks]:
         recipe = self._recipe
         if self._order[0] != epoch:

@@ -96,6 +96,7 @@ class Trainer:
         if self._fabric.is_global_zero and not self._folder.batch_picture.exists():
             drawn = self._batches.pictures(0)
             pictures.draw_batch(self._folder.batch_picture, drawn, self._config.classes)
+        self._batches.close_files()
         loader = DataLoader(
             self._batches, batch_size=None, sampler=range(start, total), num_workers=self._workers
         )
