@@ -72,11 +72,13 @@ def test_the_real_model_gives_the_same_ships_for_a_real_port_however_stored(real
             file.read().transpose(1, 2, 0),
             {"crs": file.crs, "transform": file.transform},
         )
-    expected = hullsight.detect(original)
+    expected = hullsight.detect(original, conf=0.25)
     assert len(expected) > 3
     bgr = {"descriptions": ["B02", "B03", "B04"]}
     for pixels, options in (((counts + 1000)[..., ::-1], bgr), (counts / np.float32(1e4), {})):
-        ships = hullsight.detect(write_raster(tmp_path / "port.tif", pixels, **options, **place))
+        ships = hullsight.detect(
+            write_raster(tmp_path / "port.tif", pixels, **options, **place), conf=0.25
+        )
         np.testing.assert_allclose(by_place(ships)[:, :4], by_place(expected)[:, :4], atol=0.3)
 
 
