@@ -15,10 +15,9 @@ from hullsight.progress import Progress
 from hullsight.scenes.sources import thumbnail
 
 _SIDE = 32
-# Among 3,000 ship photos only 12 pairs fell between 0.4 and 0.6; copies lay above that gap.
-_LEAST_LIKENESS = 0.5
-# Two lone ships on calm water look alike at this size, so such images must match all but exactly.
-_LEAST_DETAIL, _LEAST_LIKENESS_OF_PLAIN = 0.15, 0.97
+# The likeness that makes a duplicate, by how much detail an image has. Unrelated photos that are
+# full of detail stay well under 0.5, while two lone ships on calm water look alike at this size.
+_DETAIL, _LEAST_LIKENESS = (0.12, 0.2, 0.3), (0.97, 0.8, 0.5)
 _BLOCK = 2048
 
 Signatures = NDArray[np.float32]
@@ -52,7 +51,7 @@ def _signature(grey: Pixels) -> Signatures:
 
 def _groups(signatures: Signatures) -> Indices:
     energy = (signatures**2).mean(1)
-    needed = np.where(energy < _LEAST_DETAIL, _LEAST_LIKENESS_OF_PLAIN, _LEAST_LIKENESS)
+    needed = np.interp(energy, _DETAIL, _LEAST_LIKENESS)
     signatures /= np.sqrt(np.maximum(energy, 1e-9) * _SIDE**2)[:, None]
     count = len(signatures)
     groups = np.arange(count)
