@@ -89,6 +89,12 @@ def test_a_speedboat_that_turns_about_keeps_its_id(tmp_path):
     assert len(tracked(tmp_path, [[(x, y, x + 24, y + 8)] for x, y in places])[0].tracks) == 1
 
 
+def test_faint_detections_make_a_ship_only_of_what_moves(tmp_path):
+    frames = [[(50, 50, 60, 58), (500 - 4 * step, 90, 510 - 4 * step, 96)] for step in range(60)]
+    _, rows = tracked(tmp_path, frames, conf=1)
+    assert {(row["track_id"], row["y_min"]) for row in rows} == {("1", "90.0")}
+
+
 def test_a_flicker_is_no_track_and_a_newcomer_gets_a_new_id(tmp_path):
     leaving = [[(500 + 8 * i, 100, min(560 + 8 * i, 640), 120)] for i in range(17)]
     arriving = [[(630 - 8 * i, 100, min(690 - 8 * i, 640), 120)] for i in range(30)]

@@ -30,7 +30,7 @@ from hullsight.ships import Ships
 from hullsight.times import parse_time
 
 DEFAULT_RATE_HZ = 5.0
-# A detection down to this share of the confidence may carry on a track, but not start one.
+# A detection down to this share of the confidence still counts, as a faint one.
 _WEAK_SHARE = 0.4
 _FASTEST_HZ = 1000
 

@@ -13,6 +13,7 @@ _SCALE_OF = [2, 3, 2, 3]
 # As shares of the box's sides.
 _BOX_NOISE = np.array([0.04, 0.05, 0.06, 0.08])
 _BOX_NOISE_PX = 0.7
+_FAINT_NOISE = 4
 _ACCELERATION = np.array([0.001, 0.0007, 0.0007, 0.0005])
 _WANDER = np.array([0.004, 0.004, 0.008, 0.008])
 # A new ship may be moving at this many of its own sides a second, or at this many pixels.
@@ -54,10 +55,11 @@ class BoxMotion:
         elapsed_s = time_s - self._time_s
         return self._state_after(elapsed_s), self._spread_after(elapsed_s)[0] + self._noise()
 
-    def correct(self, box: Floats, time_s: float) -> None:
+    def correct(self, box: Floats, time_s: float, *, faint: bool = False) -> None:
+        """A `faint` box is often only a part of the ship, so it counts for less."""
         elapsed_s = time_s - self._time_s
         predicted = self._state_after(elapsed_s)
-        miss, noise = to_state(box) - predicted, self._noise()
+        miss, noise = to_state(box) - predicted, self._noise() * (_FAINT_NOISE**2 if faint else 1)
         surprise = miss / np.sqrt(self._spread_after(elapsed_s)[0] + noise)
         # Noise averages out; a manoeuvre misses on the same side again and again.
         self._bias += 0.3 * (surprise.clip(-6, 6) - self._bias)

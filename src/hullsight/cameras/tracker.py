@@ -7,6 +7,7 @@ They also count in frames, and forget a ship long before a tanker has passed in 
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -21,6 +22,10 @@ from hullsight.ships import Ships
 _LEAST_SIGHTINGS, _LEAST_EVIDENCE, _LEAST_AGE_S = 3, 1.5, 0.5
 # How long a track may go unseen: before it is a ship, while it is still reported, and at all.
 _TENTATIVE_S, _REPORTED_S, _LOST_S = 1.5, 2.0, 40.0
+# For this long, a faint detection may still carry on a ship's track.
+_TRUSTED_S = 15.0
+# A track of faint detections only must also travel: towers and rocks look faintly like boats too.
+_LEAST_FAINT_SIGHTINGS, _LEAST_TRAVEL_WIDTHS, _LEAST_TRAVEL_PX = 8, 2.0, 20.0
 # Time behind another ship does not count, up to this.
 _HIDDEN_S = 600.0
 _HIDDEN_SHARE = 0.5
@@ -48,6 +53,7 @@ class Track:
     # The last time that it was seen, or had a reason not to be.
     accounted_s: float = 0
     hidden: bool = False
+    confident: bool = False
     votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
@@ -56,7 +62,7 @@ class Track:
 
 
 class Tracker:
-    """`min_score` starts a track. Weaker detections only carry on one that was just seen."""
+    """A detection under `min_score` is faint: it makes a ship only of something that moves."""
 
     def __init__(self, min_score: float) -> None:
         self.tracks: list[Track] = []
@@ -72,21 +78,29 @@ class Tracker:
         self._time_s = time_s
         strong = ships.scores >= self._min_score
         free_tracks, free_ships = list(self.tracks), set(range(len(ships)))
-        wait_s = self._wait_s(_REPORTED_S)
-        for wanted, loosely in ((strong, False), (strong, True), (~strong, False)):
+        # Faint newcomers choose last, or a stray second box on a ship would inherit its detections.
+        credible = {track for track in free_tracks if track.id or track.confident}
+        for first, confident, loosely in product((True, False), (True, False), (False, True)):
             # Only a confident detection that fits well may revive a track after a long absence.
-            fresh_only = loosely or wanted is not strong
-            tracks = [t for t in free_tracks if not fresh_only or time_s - t.seen_s <= wait_s]
-            rows = [row for row in sorted(free_ships) if wanted[row]]
+            wait_s = self._wait_s(_REPORTED_S if confident else _TRUSTED_S)
+            revives = confident and not loosely
+            tracks = [
+                track
+                for track in free_tracks
+                if (track in credible) == first and (revives or time_s - track.seen_s <= wait_s)
+            ]
+            rows = [row for row in sorted(free_ships) if strong[row] == confident]
             for track, row in _pairs(tracks, ships.boxes, rows, time_s, loosely):
-                track.motion.correct(ships.boxes[row], time_s)
+                track.motion.correct(
+                    ships.boxes[row], time_s, faint=track.confident and not confident
+                )
                 self._sight(track, ships, row, time_s, least_id)
                 free_tracks.remove(track)
                 free_ships.remove(row)
         seen = np.array([t.box for t in self.tracks if t.seen_s == time_s]).reshape(-1, 4)
         for row in sorted(free_ships):
             box, score = ships.boxes[row], float(ships.scores[row])
-            if strong[row] and not _is_piece(box, seen):
+            if not _is_piece(box, seen):
                 self.tracks.append(Track(BoxMotion(box, time_s), time_s, time_s, box, score))
                 self._sight(self.tracks[-1], ships, row, time_s, least_id)
         self._note_hidden(free_tracks, time_s, size)
@@ -133,6 +147,7 @@ class Tracker:
         track.seen_s = track.accounted_s = time_s
         track.hidden = False
         track.sightings += 1
+        track.confident |= track.score >= self._min_score
         track.evidence += max(track.score, 0.5 * (track.score >= self._min_score))
         # A near, confident view says more about the type than many distant ones.
         track.votes[ships.classes[row]] += (
@@ -143,6 +158,7 @@ class Tracker:
             and track.sightings >= _LEAST_SIGHTINGS
             and track.evidence >= _LEAST_EVIDENCE
             and time_s - track.first_s >= _LEAST_AGE_S
+            and (track.confident or _travels(track))
         ):
             track.id = self._last_id = max(self._last_id + 1, least_id)
 
@@ -162,6 +178,12 @@ class Tracker:
                 track.accounted_s = time_s
 
 
+def _travels(track: Track) -> bool:
+    travel_px = np.hypot(*track.motion.velocity_px_s) * min(track.seen_s - track.first_s, 5)
+    needed_px = max(_LEAST_TRAVEL_WIDTHS * (track.box[2] - track.box[0]), _LEAST_TRAVEL_PX)
+    return track.sightings >= _LEAST_FAINT_SIGHTINGS and bool(travel_px >= needed_px)
+
+
 def _pairs(
     tracks: list[Track], boxes: Floats, rows: list[int], time_s: float, loosely: bool
 ) -> list[tuple[Track, int]]:
@@ -174,8 +196,8 @@ def _pairs(
     else:
         means, variances = np.array([t.motion.expectation(time_s) for t in tracks]).swapaxes(0, 1)
         misses = ((to_state(boxes[rows]) - means[:, None]) ** 2 / variances[:, None]).sum(2)
-        # A negative log likelihood: a track that could be anywhere yields to one that was just
-        # seen, and a passing doubt yields to an established ship.
+        # A negative log likelihood: a track that could be anywhere yields to one just seen,
+        # and a passing doubt yields to an established ship.
         doubt = np.log(variances).sum(1) + [8 * (track.id is None) for track in tracks]
         costs = np.where(misses <= _GATE, misses + doubt[:, None], _FAR)
     chosen = zip(*linear_sum_assignment(costs), strict=True)
