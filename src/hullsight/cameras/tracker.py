@@ -26,6 +26,7 @@ _TENTATIVE_S, _REPORTED_S, _LOST_S = 1.5, 2.0, 40.0
 _TRUSTED_S = 15.0
 # A track of faint detections only must also travel: towers and rocks look faintly like boats too.
 _LEAST_FAINT_SIGHTINGS, _LEAST_TRAVEL_WIDTHS, _LEAST_TRAVEL_PX = 8, 2.0, 20.0
+_CONFIDENT_SHARE = 0.1
 # Time behind another ship does not count, up to this.
 _HIDDEN_S = 600.0
 _HIDDEN_SHARE = 0.5
@@ -53,8 +54,13 @@ class Track:
     # The last time that it was seen, or had a reason not to be.
     accounted_s: float = 0
     hidden: bool = False
-    confident: bool = False
+    confident_sightings: int = 0
     votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    @property
+    def confident(self) -> bool:
+        """One good score among hundreds of faint ones is luck."""
+        return self.confident_sightings >= max(_CONFIDENT_SHARE * self.sightings, 1)
 
     @property
     def type(self) -> str:
@@ -147,7 +153,7 @@ class Tracker:
         track.seen_s = track.accounted_s = time_s
         track.hidden = False
         track.sightings += 1
-        track.confident |= track.score >= self._min_score
+        track.confident_sightings += track.score >= self._min_score
         track.evidence += max(track.score, 0.5 * (track.score >= self._min_score))
         # A near, confident view says more about the type than many distant ones.
         track.votes[ships.classes[row]] += (
