@@ -45,6 +45,7 @@ class Track:
     motion: BoxMotion
     first_s: float
     seen_s: float
+    first_box: Floats
     # The latest detection.
     box: Floats
     score: float
@@ -107,7 +108,7 @@ class Tracker:
         for row in sorted(free_ships):
             box, score = ships.boxes[row], float(ships.scores[row])
             if not _is_piece(box, seen):
-                self.tracks.append(Track(BoxMotion(box, time_s), time_s, time_s, box, score))
+                self.tracks.append(Track(BoxMotion(box, time_s), time_s, time_s, box, box, score))
                 self._sight(self.tracks[-1], ships, row, time_s, least_id)
         self._note_hidden(free_tracks, time_s, size)
 
@@ -185,7 +186,9 @@ class Tracker:
 
 
 def _travels(track: Track) -> bool:
+    """By its speed and by its place: a jumping box fakes the one, a panning camera the other."""
     travel_px = np.hypot(*track.motion.velocity_px_s) * min(track.seen_s - track.first_s, 5)
+    travel_px = min(travel_px, np.hypot(*geometry.box_centres(track.box - track.first_box)))
     needed_px = max(_LEAST_TRAVEL_WIDTHS * (track.box[2] - track.box[0]), _LEAST_TRAVEL_PX)
     return track.sightings >= _LEAST_FAINT_SIGHTINGS and bool(travel_px >= needed_px)
 
