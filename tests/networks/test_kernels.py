@@ -15,6 +15,7 @@ from torchvision.ops import deform_conv2d
 from hullsight.architecture import Architecture
 from hullsight.kernels import deformable
 from hullsight.networks.deformable import fused_convolution, library_convolution
+from hullsight.networks.depthwise import speed_up_depthwise
 from hullsight.networks.network import Network
 from hullsight.networks.norm_silu import norm_silu
 from hullsight.training.hardware import choose_precision
@@ -141,3 +142,23 @@ def test_fused_norm_and_silu_match_pytorch(dtype, tolerance, shape):
     expected = results(lambda x: functional.silu(reference(x)), reference, x.double())
     for ours, theirs in zip(results(lambda x: norm_silu(x, norm), norm, x), expected, strict=True):
         assert (ours - theirs).abs().max() <= tolerance * theirs.abs().max()
+
+
+@pytest.mark.parametrize(
+    ("channels", "taps", "stride", "dilation"), [(16, 3, 1, 2), (24, 5, 2, 1), (72, 3, 2, 1)]
+)
+@pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-5), (True, 2e-2)])
+def test_depthwise_gradients_match_pytorch(channels, taps, stride, dilation, mixed, tolerance):
+    torch.manual_seed(0)
+    shape = channels, channels, taps, stride, taps // 2 * dilation, dilation, channels
+    plain = torch.nn.Conv2d(*shape)
+    ours = copy.deepcopy(plain)
+    speed_up_depthwise(ours)
+    assert type(ours) is not type(plain)
+    x, results = torch.randn(3, channels, 9, 14, requires_grad=True), []
+    for layer, cast in ((plain, False), (ours, mixed)):
+        with torch.autocast("cpu", torch.bfloat16, enabled=cast):
+            y = layer(x).float()
+        results.append([y, *torch.autograd.grad(y.square().sum(), [x, *layer.parameters()])])
+    for expected, found in zip(*results, strict=True):
+        assert (found - expected).abs().max() <= tolerance * expected.abs().max()

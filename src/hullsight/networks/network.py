@@ -12,6 +12,7 @@ from hullsight.architecture import Architecture
 from hullsight.networks import yolov8
 from hullsight.networks.csbi import EGU, GSFEM
 from hullsight.networks.csd import DLKA, ContextGuidedBlock, GSConv, VoVGSCSP
+from hullsight.networks.depthwise import speed_up_depthwise
 from hullsight.networks.pretrained import TimmBackbone
 
 
@@ -43,6 +44,7 @@ class Network(nn.Module):
         self.boxes = yolov8.box_branch(widths)
         self.classes = yolov8.class_branch(widths, classes)
         self.hulls = _hull_branch(widths) if architecture.hulls else None
+        speed_up_depthwise(self)
 
     def forward(self, images: Tensor) -> Predictions:
         features = self.backbone(images)

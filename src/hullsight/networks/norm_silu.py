@@ -23,9 +23,9 @@ class _Fused(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, scale: Tensor, shift: Tensor, norm: Any) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         output = torch.empty_like(x, memory_format=torch.channels_last)
-        rows, parameters = _rows(x), (scale.detach().numpy(), shift.detach().numpy())
+        rows, parameters = pixel_rows(x), (scale.detach().numpy(), shift.detach().numpy())
         ctx.state, variance = kernels.forward(
-            rows, *parameters, norm.eps, _rows(output), torch.get_num_threads()
+            rows, *parameters, norm.eps, pixel_rows(output), torch.get_num_threads()
         )
         ctx.save_for_backward(x)
         unbiased = variance * (len(rows) / (len(rows) - 1))
@@ -39,12 +39,12 @@ class _Fused(torch.autograd.Function):
         (x,) = ctx.saved_tensors
         d_x = torch.empty_like(x, memory_format=torch.channels_last)
         d_shift, d_scale = kernels.backward(
-            _rows(gradient), _rows(x), ctx.state, _rows(d_x), torch.get_num_threads()
+            pixel_rows(gradient), pixel_rows(x), ctx.state, pixel_rows(d_x), torch.get_num_threads()
         )
         return d_x, torch.from_numpy(d_scale), torch.from_numpy(d_shift), None
 
 
-def _rows(x: Tensor) -> kernels.Rows:
+def pixel_rows(x: Tensor) -> kernels.Rows:
     """[pixels, channels]: a view where possible, as it is for a slice of a concatenation."""
     rows = x.detach().permute(0, 2, 3, 1).reshape(-1, x.shape[1])
     rows = rows if rows.stride(1) == 1 else rows.contiguous()

@@ -44,6 +44,7 @@ class Recipe(Settings):
     validate_every: PositiveInt
 
     sampling: Sampling
+    crops_per_ship: PositiveInt
     mosaic: Fraction
     calm_share: Fraction
     scale: tuple[PositiveFloat, PositiveFloat]
@@ -53,6 +54,7 @@ class Recipe(Settings):
     rotate: Fraction
     weather: Fraction
     zoom_out: Fraction
+    captions: Fraction
 
     @field_validator("view", "optimiser", "schedule", "sampling", mode="before")
     @classmethod

@@ -14,4 +14,5 @@ mosaic: 1
 calm_share: 0.05
 scale: [0.5, 1.5]
 weather: 0
+captions: 0
 zoom_out: 0

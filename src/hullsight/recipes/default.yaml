@@ -19,6 +19,7 @@ mixed_precision: true    # where the hardware has it
 validate_every: 1        # epochs; the last one is always validated
 
 sampling: crop           # crop at native resolution, or fit the whole image into the picture
+crops_per_ship: 1        # the most crops that a large image gives in an epoch, for each of its ships
 mosaic: 0.6              # share of pictures made of four images
 calm_share: 0.1          # final share of the epochs without mosaic
 scale: [0.6, 1.4]
@@ -27,4 +28,5 @@ flip: true               # left to right
 turn: true               # quarter turns; overhead views only
 rotate: 0.7              # share of outlined images turned by any angle; overhead views only
 weather: 0.25            # share of pictures in fog, rain, dusk or glare; shore views only
+captions: 0.1            # share of pictures with a camera's on-screen text; shore views only
 zoom_out: 0.2            # share of images moved far away; shore views only

@@ -54,6 +54,8 @@ def compose(
         parts.append(marks.mapped(np.eye(2), np.array([left, top], np.float64)))
     if recipe.view == "shore" and rng.random() < recipe.weather:
         canvas = shore_effects.random_weather(canvas, rng)
+    if recipe.view == "shore" and rng.random() < recipe.captions:
+        canvas = shore_effects.captioned(canvas, rng)
     return canvas, Marks.concatenate(parts)
 
 

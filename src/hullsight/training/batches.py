@@ -126,5 +126,6 @@ class Batches(torch.utils.data.Dataset[Batch]):
                 pixel_m = scene.pixel_size_m
         across, down = self._tiling.finest_scale(sample.width, sample.height, pixel_m)
         area = sample.width * across * sample.height * down / self._recipe.image_size**2
-        # More crops than ships would only show the same ships and more empty water.
-        return max(min(int(area / _AREA_PER_CROP), len(sample.labels)), 1)
+        # Further crops would only show the same ships and more empty water.
+        most = len(sample.labels) * self._recipe.crops_per_ship
+        return max(min(int(area / _AREA_PER_CROP), most), 1)

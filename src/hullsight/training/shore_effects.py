@@ -1,5 +1,6 @@
-"""What a shore camera sees and photo collections lack: bad weather and distance."""
+"""What a shore camera sees and photo collections lack: bad weather, captions and distance."""
 
+import string
 from collections.abc import Callable
 
 import cv2
@@ -61,6 +62,18 @@ WEATHER: tuple[Callable[[Pixels, Generator], Pixels], ...] = (fog, rain, dusk, g
 
 def random_weather(pixels: Pixels, rng: Generator) -> Pixels:
     return WEATHER[rng.integers(len(WEATHER))](pixels, rng)
+
+
+def captioned(pixels: Pixels, rng: Generator) -> Pixels:
+    """A line like the name or time that cameras burn in, whose letters pass for sails."""
+    alphabet = list(string.digits * 4 + string.ascii_letters + " :-/" * 4)
+    text = "".join(rng.choice(alphabet, rng.integers(4, 24)))
+    corner = rng.integers([-40, 10], pixels.shape[1::-1]).tolist()
+    size, shade = rng.uniform(0.3, 1.2), int(rng.choice([0, 230, 255]))
+    drawn = pixels.copy()
+    font, weight = cv2.FONT_HERSHEY_SIMPLEX, int(rng.integers(1, 3))
+    cv2.putText(drawn, text, corner, font, size, (shade,) * 3, weight, cv2.LINE_AA)
+    return drawn
 
 
 def on_open_water(
