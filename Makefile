@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[train,video,serve,ray,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[train,video,serve,openvino,ray,dev]'
 # The tests' oracle for track scores. Its own choice of OpenCV would clash with ours.
 	$(BIN)/pip install --quiet -c constraints.txt --no-deps trackeval
 	touch $@

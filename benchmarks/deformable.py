@@ -13,8 +13,8 @@ import torch
 from timing import machine, median_times_s
 
 from hullsight.architecture import Architecture
-from hullsight.inference.onnx_runner import onnx_runner
-from hullsight.inference.sessions import open_session
+from hullsight.inference.onnx_runner import OnnxRunner
+from hullsight.inference.onnx_runtime import open_session
 from hullsight.model_files import ModelMetadata, locate
 from hullsight.networks import deformable
 from hullsight.networks.network import Network
@@ -105,8 +105,8 @@ def inference(model: Path) -> None:
         export_onnx(network, metadata, csd)
         in_torch = torch_runner(network.to(memory_format=torch.channels_last))
         work = {
-            "csd-n, graph split around our kernel": partial(onnx_runner(csd)[0], images),
-            "yolov8-n, ONNX Runtime": partial(onnx_runner(base)[0], images),
+            "csd-n, graph split around our kernel": partial(OnnxRunner(csd), images),
+            "yolov8-n, ONNX Runtime": partial(OnnxRunner(base, "onnxruntime"), images),
             "csd-n, ONNX Runtime's own DeformConv": partial(
                 open_session(csd.read_bytes()).run, None, {"images": images}
             ),

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from hullsight.inference.sessions import thread_count
+from hullsight.streams import thread_count
 
 
 def machine() -> str:

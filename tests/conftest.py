@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 # Tests run side by side, a core each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The plain install's back end, whose fp32 the oracles need. test_backends.py runs the others.
+os.environ.setdefault("HULLSIGHT_BACKEND", "onnxruntime")
 # Keeps Ray on loopback. It reads this when it is imported.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 

@@ -14,16 +14,20 @@ from support.scripted import UTM, sea, write_raster
 
 from hullsight.files import replacing
 
+# The child caps itself. Python code between fork and exec can deadlock a process that has threads.
+CAPPED = """
+import resource, hullsight.cli
+for kind, most in {limits}.items():
+    resource.setrlimit(kind, (most, most))
+hullsight.cli.main()
+"""
+
 
 def capped(limits, *arguments):
-    def cap():
-        for kind, most in limits.items():
-            resource.setrlimit(kind, (most, most))
-
-    command = [sys.executable, "-B", "-m", "hullsight", *map(str, arguments)]
+    command = [sys.executable, "-B", "-c", CAPPED.format(limits=limits), *map(str, arguments)]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     done = subprocess.run(
-        command, preexec_fn=cap, env=environment, capture_output=True, text=True, check=False
+        command, env=environment, capture_output=True, text=True, check=False, timeout=100
     )
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     return done.stderr

@@ -38,6 +38,7 @@ class IncompleteError(InputError):
 
 _EXTRA_PACKAGES = {
     "train": {"torch", "torchvision", "lightning_fabric", "timm"},
+    "openvino": {"openvino"},
     "ray": {"ray"},
     "video": {"av"},
     "serve": {"fastapi", "starlette", "uvicorn"},

@@ -14,6 +14,7 @@ from hullsight.files import StrPath
 
 FORMAT_VERSION = 1
 METADATA_KEY = "hullsight"
+MOST_MODEL_MB = 2048
 BUNDLED = Path(__file__).parent / "models"
 EXPORT_NAME = "model.onnx"
 BEST_NAME = "best.safetensors"

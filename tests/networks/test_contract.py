@@ -11,7 +11,7 @@ import torch
 from support.toy_sets import QUICK_OPTIONS
 
 from hullsight.architecture import Architecture
-from hullsight.inference.onnx_runner import onnx_runner
+from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.networks.network import Network
 from hullsight.training.running import torch_runner
 from hullsight.training.weights import load_network
@@ -69,7 +69,7 @@ def test_contract(cli, toy_set, tmp_path, downloads, variant):
     onnx.checker.check_model(exported)
     assert {node.domain for node in exported.graph.node} == {""}
     stock = onnxruntime.InferenceSession(run / "model.onnx")
-    ours, _ = onnx_runner(run / "model.onnx")
+    ours = OnnxRunner(run / "model.onnx")
     for shape in ((1, 3, 64, 64), (2, 3, 96, 192)):
         images = np.random.default_rng(0).random(shape, np.float32)
         expected = torch_runner(network)(images)
@@ -94,5 +94,5 @@ def test_trained_offsets_survive_the_export():
     (expected,) = torch_runner(network)(images)
     assert offsets[0].abs().max() > 0.5
     stock = onnxruntime.InferenceSession(locate("shore")).run(None, {"images": images})
-    for (output,) in (stock, onnx_runner(locate("shore"))[0](images)):
+    for (output,) in (stock, OnnxRunner(locate("shore"))(images)):
         np.testing.assert_allclose(output, expected, atol=5e-3, rtol=1e-3)

@@ -22,6 +22,8 @@ def address(tmp_path_factory):
         (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         patch.setenv("HOME", str(home))
         patch.setenv("PYTHONPATH", str(Path(scripted.__file__).parents[1]))
+        # On a machine whose file cache is full, Ray would kill and retry a task without end.
+        patch.setenv("RAY_memory_monitor_refresh_ms", "0")
         small = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
         cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
         for _ in range(2):

@@ -22,6 +22,7 @@ class BlobDetector:
     confidence = 0.25
     reach_px = 320
     sampling = "crop"
+    thread_safe = False
 
     def __init__(self, hulls=True):
         self.hulls = hulls

@@ -265,6 +265,7 @@ def test_the_command_serves_on_loopback_and_holds_its_folder(cli, tmp_path):
                 == "ok"
             )
             assert "another server" in cli(*options, status=1).err
-        finally:
             server.send_signal(signal.SIGINT)
-        assert "Traceback" not in server.stderr.read()
+            assert "Traceback" not in server.communicate(timeout=30)[1]
+        finally:
+            server.kill()

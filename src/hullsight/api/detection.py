@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -22,7 +23,7 @@ from hullsight.progress import Progress
 from hullsight.scenes import ground
 from hullsight.scenes.journal import Journal, journal_beside
 from hullsight.scenes.scene import Scene
-from hullsight.scenes.sources import Source, find_sources
+from hullsight.scenes.sources import Source, find_sources, for_each_source
 from hullsight.scenes.survey import Findings, Survey
 from hullsight.scenes.tiling import Tiling
 from hullsight.ships import Ships
@@ -128,14 +129,21 @@ class _Job:
     def run(
         self, sources: Sequence[Source], journal: Journal, failures: dict[Source, str]
     ) -> list[Findings]:
-        findings, progress = [], Progress("Images", len(sources))
-        for source in sources:
+        def attempt(source: Source) -> Findings | str:
             try:
-                if source not in failures:
-                    findings.append(self._survey_scene(source, journal))
+                return failures.get(source) or self._survey_scene(source, journal)
             except InputError as error:
-                failures[source] = str(error)
-            progress.advance()
+                return str(error)
+
+        findings, progress = [], Progress("Images", len(sources))
+        outcomes = for_each_source(attempt, sources, thread_safe=self._detector.thread_safe)
+        with closing(outcomes):
+            for source, outcome in zip(sources, outcomes, strict=True):
+                if isinstance(outcome, str):
+                    failures[source] = outcome
+                else:
+                    findings.append(outcome)
+                progress.advance()
         if self._ais and findings:
             from hullsight.scenes.identification import identify
 

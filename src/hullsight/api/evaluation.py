@@ -21,7 +21,7 @@ from hullsight.inference.loading import load_detector
 from hullsight.outputs.coco_results import write_coco_results
 from hullsight.progress import Progress
 from hullsight.scenes.search import find_ships
-from hullsight.scenes.sources import Source
+from hullsight.scenes.sources import Source, for_each_source
 from hullsight.ships import Ships
 from hullsight.vessel_types import UNTYPED_NAMES, is_vessel, split_untyped
 
@@ -93,13 +93,21 @@ def evaluate(
 def _detect(
     samples: Sequence[Sample], detector: Detector, min_score: float, unreadable: list[str]
 ) -> list[tuple[Sample, Ships]]:
-    pairs, progress = [], Progress("Images", len(samples))
-    for sample in samples:
+    def attempt(source: Source) -> Ships | str:
         try:
-            with Source(sample.path).open() as scene:
-                pairs.append((sample, find_ships(scene, detector, min_score)))
+            with source.open() as scene:
+                return find_ships(scene, detector, min_score)
         except InputError as error:
-            unreadable.append(str(error))
+            return str(error)
+
+    pairs, progress = [], Progress("Images", len(samples))
+    sources = [Source(sample.path) for sample in samples]
+    outcomes = for_each_source(attempt, sources, thread_safe=detector.thread_safe)
+    for sample, outcome in zip(samples, outcomes, strict=True):
+        if isinstance(outcome, str):
+            unreadable.append(outcome)
+        else:
+            pairs.append((sample, outcome))
         progress.advance()
     return pairs
 

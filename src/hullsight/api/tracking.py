@@ -20,13 +20,11 @@ from hullsight.datasets.mot import read_mot
 from hullsight.errors import InputError, needs_extra
 from hullsight.evaluation.tracks import Tracks, TrackScores, score_tracks
 from hullsight.files import StrPath, as_paths
-from hullsight.geometry import Floats
 from hullsight.inference.detector import Detector
 from hullsight.inference.loading import load_detector
 from hullsight.outputs.recorder import MOVIE, check_outputs
 from hullsight.outputs.webhook import Webhook
 from hullsight.redaction import is_url, redact_url
-from hullsight.ships import Ships
 from hullsight.times import parse_time
 
 DEFAULT_RATE_HZ = 5.0
@@ -46,6 +44,7 @@ def track(
     detections: StrPath | None = None,
     fps: float | None = None,
     rate: float | None = None,
+    distant: bool = True,
     classes: str | None = None,
     conf: float | None = None,
     webhook: str | None = None,
@@ -83,8 +82,10 @@ def track(
         assert frames
         detector = load_detector(model) if isinstance(model, str | os.PathLike) else model
         min_score = detector.confidence if conf is None else conf
-        look, moments = _scanning(Scanner(detector, _WEAK_SHARE * min_score)), frames
+        scanner = Scanner(detector, _WEAK_SHARE * min_score, distant=distant)
         rate_hz = DEFAULT_RATE_HZ if rate is None else rate
+        look = scanner.scan
+        moments = frames if live else scanner.reading_ahead(frames, rate_hz)  # type: ignore[arg-type]
     if classes:
         look = _choosing(look, ClassChoice(classes, None if detections else detector.classes))
     name = redact_url(video or str(detections))
@@ -147,14 +148,6 @@ def _frames(
         from hullsight.cameras.decoding import read_video
         from hullsight.cameras.live import LiveSource
     yield from LiveSource(video, stop) if live else read_video(video, start_utc_s)
-
-
-def _scanning(scanner: Scanner) -> Look:
-    def look(frame: Frame, followed: Floats) -> Ships:
-        assert frame.pixels is not None
-        return scanner.scan(frame.pixels, followed)
-
-    return look
 
 
 def _choosing(look: Look, choice: ClassChoice) -> Look:

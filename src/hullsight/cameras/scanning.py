@@ -5,16 +5,21 @@ gather along the horizon, so the bands that hold small tracks get most of the tu
 others are swept for newcomers.
 """
 
+from collections.abc import Generator, Iterable
+from functools import lru_cache
+
 import numpy as np
 
 from hullsight import geometry
-from hullsight.cameras.frames import Size
-from hullsight.geometry import Floats, Pixels
+from hullsight.cameras.frames import Frame, Size
+from hullsight.cameras.pace import Pace
+from hullsight.geometry import Floats
 from hullsight.inference.detector import Detector
 from hullsight.scenes.scene import ArrayScene, Window
-from hullsight.scenes.search import search, search_tile
+from hullsight.scenes.search import combine, search_tile
 from hullsight.scenes.tiling import EVERYWHERE, HANDOVER, REACH_TOLERANCE, Tile, spans
 from hullsight.ships import Ships
+from hullsight.streams import in_streams, on_cores, thread_count
 
 _OVERVIEW_PX = 640
 # What the network sees of one band, and how far bands overlap: the tallest ship that they serve.
@@ -22,32 +27,61 @@ _BAND_PX, _OVERLAP_PX = (1920, 160), 48
 # A small video is enlarged up to this width, and at most twice.
 _DETAIL_PX = 1280
 _BUSY_WEIGHT = 12
+_STREAMS, _FRAMES_AHEAD = 2, 6
 
 
 class Scanner:
-    def __init__(self, detector: Detector, min_score: float) -> None:
-        self._detector, self._min_score = detector, min_score
+    """Without `distant`, it looks at no band."""
+
+    def __init__(self, detector: Detector, min_score: float, *, distant: bool = True) -> None:
+        self._detector, self._min_score, self._distant = detector, min_score, distant
         self._size: Size | None = None
         self._bands: list[Tile] = []
-        self._overviews: list[Tile] = []
         self._waited = np.zeros(0)
+        self._previews: dict[int, list[Ships]] = {}
 
-    def scan(self, pixels: Pixels, tracked: Floats) -> Ships:
-        scene = ArrayScene(pixels)
+    def reading_ahead(
+        self, frames: Iterable[Frame], rate_hz: float
+    ) -> Generator[Frame, None, None]:
+        """A file's frames. Overviews do not depend on the tracks, so they are made in advance."""
+        pace = Pace(rate_hz)
+
+        def preview(turn: tuple[Frame, bool]) -> Frame:
+            frame, due = turn
+            if due:
+                self._previews[frame.number] = self._overview(frame)
+            return frame
+
+        turns = ((frame, pace.takes(frame.time_s)) for frame in frames)
+        return in_streams(
+            preview, turns, _STREAMS if self._detector.thread_safe else 1, _FRAMES_AHEAD
+        )
+
+    def scan(self, frame: Frame, tracked: Floats) -> Ships:
+        scene, reach_px = _scene_of(frame), self._detector.reach_px
         if self._size != (scene.width, scene.height):
             self._size = scene.width, scene.height
-            reach_px, whole = self._detector.reach_px, self._detector.sampling == "whole"
             # A detector that resizes its input would shrink a long band; it gets squares.
+            whole = self._detector.sampling == "whole"
             self._bands = _bands(self._size, (reach_px, reach_px) if whole else _BAND_PX)
-            self._overviews = _overviews(self._size, reach_px)
             self._waited = np.zeros(len(self._bands))
-
-        def look(tile: Tile) -> Ships:
-            ships = search_tile(scene, tile, self._detector, self._min_score)
+        preview = self._previews.pop(frame.number, None)
+        tiles, found = (
+            _overviews((scene.width, scene.height), reach_px),
+            preview or self._overview(frame),
+        )
+        if self._distant:
+            band = self._next_band(tracked)
+            with on_cores(max(thread_count() // _STREAMS, 1) if preview else thread_count()):
+                ships = search_tile(scene, band, self._detector, self._min_score)
             # What is taller than that, a band may have cut; the overview sees it well.
-            return ships if tile.level else ships[_is_small(ships.boxes, tile)]
+            tiles, found = [band, *tiles], [ships[_is_small(ships.boxes, band)], *found]
+        return combine(scene, tiles, found, self._min_score)
 
-        return search(scene, [self._next_band(tracked), *self._overviews], look, self._min_score)
+    def _overview(self, frame: Frame) -> list[Ships]:
+        scene = _scene_of(frame)
+        tiles = _overviews((scene.width, scene.height), self._detector.reach_px)
+        return [search_tile(scene, tile, self._detector, self._min_score) for tile in tiles]
 
     def _next_band(self, tracked: Floats) -> Tile:
         centres = geometry.box_centres(tracked[_is_small(tracked, self._bands[0])])
@@ -57,6 +91,11 @@ class Scanner:
         chosen = int(self._waited.argmax())
         self._waited[chosen] = 0
         return self._bands[chosen]
+
+
+def _scene_of(frame: Frame) -> ArrayScene:
+    assert frame.pixels is not None
+    return ArrayScene(frame.pixels)
 
 
 def _is_small(boxes: Floats, band: Tile) -> geometry.Flags:
@@ -77,6 +116,7 @@ def _bands(size: Size, band_px: Size) -> list[Tile]:
     ]
 
 
+@lru_cache(4)
 def _overviews(size: Size, reach_px: int) -> list[Tile]:
     """The frame at the overview's size and, for ships beyond the reach there, smaller still."""
     tiles, smallest_px = [], 0.0

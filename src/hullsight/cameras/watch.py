@@ -1,6 +1,5 @@
 """From frames to rows, events, summaries and counts. It reads and writes nothing itself."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from hullsight.cameras.camera_file import CameraFile
 from hullsight.cameras.frames import Frame, Moment, Notice, Size
 from hullsight.cameras.identities import Identifier
 from hullsight.cameras.optics import Camera
+from hullsight.cameras.pace import Pace
 from hullsight.cameras.records import COUNT_FIELDS, Row, Step, event, utc_text
 from hullsight.cameras.shake import ShakeMeter
 from hullsight.cameras.tracker import Track, Tracker
@@ -44,11 +44,10 @@ class Watch:
     ) -> None:
         self.passes = 0
         self._source, self._site, self._look, self._live = source, site, look, live
-        self._period_s = 1 / rate_hz if rate_hz else 0
+        self._pace = Pace(rate_hz)
         self._tracker, self._shake = Tracker(min_score), ShakeMeter()
         self._voyages: dict[Track, Voyage] = {}
         self._size: Size | None = None
-        self._due_s = -math.inf
         self._counts: Counter[tuple[str, str, str]] = Counter()
         self._counting_since: Moment | None = None
 
@@ -64,10 +63,8 @@ class Watch:
                 step.events.append(event(self._source, moment, moment.kind, **details))
         else:
             self._follow_size(moment.size)
-            # The tolerance keeps 25 frames a second at every fifth frame, despite rounding.
-            step.passed = moment.time_s >= self._due_s - 1e-4
+            step.passed = self._pace.takes(moment.time_s)
             if step.passed:
-                self._due_s = max(self._due_s + self._period_s, moment.time_s + self._period_s / 2)
                 self._pass(moment, step)
         if step.passed or not step.frame:
             # Without frames nothing is known of who has left the picture.

@@ -36,6 +36,9 @@ def track(
     rate: Annotated[
         float | None, typer.Option(help="Detector passes a second. Default: 5; 0 is every frame.")
     ] = None,
+    distant: Annotated[
+        bool, typer.Option(help="Search a band of each frame in full detail too.")
+    ] = True,
     classes: Classes = None,
     conf: Confidence = None,
     webhook: Annotated[str | None, typer.Option(help="Post each event to this URL.")] = None,
@@ -52,6 +55,7 @@ def track(
             detections=detections,
             fps=fps,
             rate=rate,
+            distant=distant,
             classes=classes,
             conf=conf,
             webhook=webhook,

@@ -40,12 +40,19 @@ class Detector(Protocol):
     def sampling(self) -> Feeding:
         """How it wants to be shown a scene."""
 
+    @property
+    def thread_safe(self) -> bool:
+        """Whether several threads may call `find` at once."""
+
     def find(self, pixels: Pixels, min_score: float) -> Ships:
         """Every ship in an RGB picture of any size, each once, best first."""
 
 
 class NetworkDetector:
-    def __init__(self, metadata: ModelMetadata, run: Runner, identity: str = "") -> None:
+    def __init__(
+        self, metadata: ModelMetadata, run: Runner, identity: str = "", *, thread_safe: bool = False
+    ) -> None:
+        self.thread_safe = thread_safe
         self.metadata = metadata
         self.identity = identity
         self.classes = metadata.classes
@@ -60,6 +67,8 @@ class NetworkDetector:
         main, *extra = (output[0] for output in self._run(network_input(pixels)))
         scores = main[4:].max(0)
         anchors = np.flatnonzero(scores >= min_score)
+        if not len(anchors):
+            return Ships.of()
         centres, sides = main[:4, anchors].T.astype(np.float64).reshape(-1, 2, 2).swapaxes(0, 1)
         boxes = np.concatenate([centres - sides / 2, centres + sides / 2], 1)
         visible = boxes.clip(0, [width, height] * 2)

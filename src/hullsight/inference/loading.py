@@ -1,7 +1,6 @@
 """From a model's name or file to a detector."""
 
 import hashlib
-import json
 from pathlib import Path
 
 import safetensors
@@ -9,11 +8,9 @@ import safetensors
 from hullsight.errors import InputError, needs_extra
 from hullsight.files import StrPath, read_bytes
 from hullsight.inference.detector import Detector, NetworkDetector
-from hullsight.inference.onnx_runner import INPUT_SHAPE_KEY, onnx_runner
+from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.inference.ultralytics import UltralyticsDetector
-from hullsight.model_files import METADATA_KEY, ModelMetadata, is_checkpoint, locate
-
-MOST_MODEL_MB = 2048
+from hullsight.model_files import METADATA_KEY, MOST_MODEL_MB, ModelMetadata, is_checkpoint, locate
 
 
 def load_detector(model: StrPath) -> Detector:
@@ -25,14 +22,13 @@ def load_detector(model: StrPath) -> Detector:
             from hullsight.training.weights import load_network
         network, metadata = load_network(path)
         return NetworkDetector(metadata, torch_runner(network), identity)
-    run, properties = onnx_runner(path)
-    shape = json.loads(properties[INPUT_SHAPE_KEY])
-    if METADATA_KEY not in properties:
-        return UltralyticsDetector.of(path, run, properties, shape, identity)
-    metadata = ModelMetadata.from_properties(properties, path)
-    if shape[-1]:
+    run = OnnxRunner(path)
+    if METADATA_KEY not in run.properties:
+        return UltralyticsDetector.of(path, run, identity)
+    metadata = ModelMetadata.from_properties(run.properties, path)
+    if run.input_shape[-1]:
         raise InputError(f"{path}: has a fixed size, for other tools; export it without --size")
-    return NetworkDetector(metadata, run, identity)
+    return NetworkDetector(metadata, run, identity, thread_safe=True)
 
 
 def read_metadata(path: Path) -> ModelMetadata:

@@ -1,47 +1,72 @@
-"""Running an ONNX file."""
+"""Running an ONNX file on the fastest back end at hand."""
 
-import json
-from collections.abc import Sequence
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-
-from hullsight.errors import InputError
+from hullsight.errors import InputError, needs_extra
+from hullsight.files import read_bytes
+from hullsight.inference import onnx_runtime
 from hullsight.inference.detector import Runner, Tensor
-from hullsight.inference.sessions import open_session
+from hullsight.model_files import MOST_MODEL_MB
+from hullsight.streams import thread_count
 
-# Added to a file's own properties: its input's shape, with 0 for a side that is free.
-INPUT_SHAPE_KEY = "hullsight_input_shape"
+BACKENDS = ("onnxruntime", "openvino", "openvino-fp32")
 
 
-def onnx_runner(path: Path) -> tuple[Runner, dict[str, str]]:
-    """The file's network, and its properties."""
-    try:
-        content = path.read_bytes()
-        if b"DeformConv" in content:
-            # Imported here because onnx and Numba are slow to load.
-            from hullsight.inference.onnx_files import read_model, read_properties
-            from hullsight.inference.split_graph import SplitGraph
+class OnnxRunner:
+    """Any number of threads may call it: each borrows an engine made for its share of the cores.
 
-            model = read_model(path)
-            shape = [side.dim_value for side in model.graph.input[0].type.tensor_type.shape.dim]
-            return SplitGraph(model), read_properties(model) | _shape_property(shape)
-        session = open_session(content)
-    except InputError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no other base
-        raise InputError(f"{path}: not a usable ONNX file: {error}") from error
-    first = session.get_inputs()[0]
-    dtype = np.float16 if first.type == "tensor(float16)" else np.float32
+    The shapes of the first input and output have 0 for a side that is free.
+    """
 
-    def run(images: Tensor) -> Sequence[Tensor]:
-        outputs: Sequence[Tensor] = session.run(
-            None, {first.name: images.astype(dtype, copy=False)}
-        )
+    def __init__(self, path: Path, backend: str | None = None) -> None:
+        self._path, content = path, read_bytes(path, MOST_MODEL_MB)
+        self._open = _opener(content, backend or chosen_backend())
+        with self._blaming_the_file():
+            self.properties, self.input_shape, self.output_shape = onnx_runtime.describe(content)
+        self._idle: defaultdict[int, list[Runner]] = defaultdict(list)
+
+    def __call__(self, images: Tensor) -> Sequence[Tensor]:
+        idle = self._idle[thread_count()]
+        try:
+            engine = idle.pop()
+        except IndexError:
+            with self._blaming_the_file():
+                engine = self._open()
+        outputs = engine(images)
+        idle.append(engine)
         return outputs
 
-    return run, session.get_modelmeta().custom_metadata_map | _shape_property(first.shape)
+    @contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the back ends' errors share no other base
+            raise InputError(f"{self._path}: not a usable ONNX file: {error}") from error
 
 
-def _shape_property(shape: Sequence[object]) -> dict[str, str]:
-    return {INPUT_SHAPE_KEY: json.dumps([side if isinstance(side, int) else 0 for side in shape])}
+def chosen_backend() -> str:
+    asked = os.environ.get("HULLSIGHT_BACKEND", "").lower()
+    if asked and asked not in BACKENDS:
+        raise InputError(f"HULLSIGHT_BACKEND={asked}: must be one of {', '.join(BACKENDS)}")
+    if asked:
+        return asked
+    return "openvino" if not onnx_runtime.has_cuda() and find_spec("openvino") else "onnxruntime"
+
+
+def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
+    if b"DeformConv" in content:
+        from hullsight.inference.split_graph import SplitGraph  # onnx and Numba are slow to load
+
+        return partial(SplitGraph, content)
+    if backend == "onnxruntime":
+        return partial(onnx_runtime.open_runner, content)
+    with needs_extra("openvino", f"The back end {backend}"):
+        from hullsight.inference import open_vino
+    bf16 = backend == "openvino" and open_vino.has_bf16()
+    return partial(open_vino.open_runner, content, bf16=bf16)

@@ -10,8 +10,9 @@ from onnx import helper
 
 from hullsight.inference.detector import Tensor
 from hullsight.inference.onnx_files import stored_weights
-from hullsight.inference.sessions import open_session, thread_count
+from hullsight.inference.onnx_runtime import open_session
 from hullsight.kernels import deformable
+from hullsight.streams import thread_count
 
 # The stage of a value that does not depend on the picture. Each stage computes those that it needs.
 _CONSTANT = -1
@@ -29,7 +30,8 @@ class _Deformation:
 class SplitGraph:
     """Deformable layers at one depth share a cut, so D-LKA on every level makes three stages."""
 
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, content: bytes) -> None:
+        model = onnx.load_from_string(content)
         self._input = model.graph.input[0].name
         self._outputs = [output.name for output in model.graph.output]
         model = onnx.shape_inference.infer_shapes(model)

@@ -5,7 +5,7 @@ class at an overlap of 0.7.
 """
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -19,6 +19,7 @@ from hullsight.architecture import STRIDES
 from hullsight.errors import InputError
 from hullsight.geometry import BEAM, DIRECTION, LENGTH, Floats, Indices, Pixels
 from hullsight.inference.detector import Runner, network_input
+from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.model_files import Feeding
 from hullsight.scenes.scene import BLANK
 from hullsight.ships import Ships
@@ -38,16 +39,16 @@ class UltralyticsDetector:
     identity: str
     confidence: float = 0.25
     sampling: Feeding = "whole"
+    thread_safe: bool = True
 
     @classmethod
     def of(
         cls,
         path: Path,
-        run: Runner,
-        properties: Mapping[str, str],
-        shape: Sequence[int],
+        run: OnnxRunner,
         identity: str,
     ) -> Self:
+        properties, shape = run.properties, run.input_shape
         try:
             names = ast.literal_eval(properties["names"])
             height, width = ast.literal_eval(properties["imgsz"])
@@ -63,11 +64,7 @@ class UltralyticsDetector:
             )
         detector = cls(run, classes, (width, height), bool(shape[-1]), task == "obb", identity)
         usable = len(shape) == 4 and shape[0] in (0, 1) and shape[1] in (0, 3)
-        if (
-            not usable
-            or detector._outputs(np.zeros((height, width, 3), np.uint8)).shape[1]
-            != 4 + len(classes) + detector.oriented
-        ):
+        if not usable or detector._channels(run) != 4 + len(classes) + detector.oriented:
             raise InputError(
                 f"{path}: does not have YOLOv8's input and output; export it with batch=1 nms=False"
                 " and, for YOLOv10 or YOLO26, end2end=False"
@@ -80,11 +77,12 @@ class UltralyticsDetector:
 
     def find(self, pixels: Pixels, min_score: float) -> Ships:
         boxed, gain, corner = self._letterboxed(pixels)
-        rows = self._outputs(boxed)
+        output = self.run(network_input(boxed))[0][0]
+        likely = output[4 : 4 + len(self.classes)].max(0) > min_score
+        if not likely.any():
+            return Ships.of()
+        rows = output[:, likely].T.astype(np.float64)
         class_scores = rows[:, 4 : 4 + len(self.classes)]
-        rows, class_scores = (
-            part[class_scores.max(1) > min_score] for part in (rows, class_scores)
-        )
         centres, sides = (rows[:, :2] - corner) / gain, rows[:, 2:4] / gain
         scores, kinds = class_scores.max(1), class_scores.argmax(1)
         hulls = np.full((len(rows), 5), np.nan)
@@ -112,8 +110,11 @@ class UltralyticsDetector:
         ships = ships[kept[np.argsort(-scores[kept], kind="stable")]]
         return ships[geometry.box_areas(ships.boxes) > 0]
 
-    def _outputs(self, pixels: Pixels) -> Floats:
-        return np.asarray(self.run(network_input(pixels))[0][0].T, np.float64)
+    def _channels(self, run: OnnxRunner) -> int:
+        """Of the output: as the file states them, or else by trying it."""
+        if len(run.output_shape) == 3 and run.output_shape[1]:
+            return run.output_shape[1]
+        return len(run(np.zeros((1, 3, *self.size[::-1]), np.float32))[0][0])
 
     def _letterboxed(self, pixels: Pixels) -> tuple[Pixels, Floats, Floats]:
         given = np.array(pixels.shape[1::-1])

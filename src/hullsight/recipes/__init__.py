@@ -30,6 +30,7 @@ class Recipe(Settings):
     seed: int = Field(ge=0, lt=2**32)
     view: View
     untyped: tuple[str, ...]
+    loose: tuple[str, ...]
     terms: str
 
     optimiser: Literal["muon", "adamw", "sgd"]
@@ -52,6 +53,8 @@ class Recipe(Settings):
     flip: bool
     turn: bool
     rotate: Fraction
+    coarsen: Fraction
+    marinas: Fraction
     weather: Fraction
     zoom_out: Fraction
     captions: Fraction

@@ -5,6 +5,7 @@ batch_size: 16           # over all processes
 seed: 0
 view: unknown            # overhead or shore; unknown asks the starting model, then the labels
 untyped: [other, unknown]  # class names that mean "a ship, type unknown"
+loose: []                # folders whose boxes are loose: they teach what a ship is, but not its size
 terms: ""                # terms of use, stored in the model
 
 optimiser: muon          # or adamw, sgd
@@ -27,6 +28,8 @@ colour: 0.4              # strength of the changes to hue, saturation, brightnes
 flip: true               # left to right
 turn: true               # quarter turns; overhead views only
 rotate: 0.7              # share of outlined images turned by any angle; overhead views only
+coarsen: 0               # share of images shrunk and blurred as a coarse sensor sees; overhead views only
+marinas: 0               # share of images that get rows of small copies of outlined ships; overhead views only
 weather: 0.25            # share of pictures in fog, rain, dusk or glare; shore views only
 captions: 0.1            # share of pictures with a camera's on-screen text; shore views only
 zoom_out: 0.2            # share of images moved far away; shore views only

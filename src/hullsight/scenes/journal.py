@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -18,7 +19,10 @@ class Journal:
     """A key must say everything that its ships depend on."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._database = sqlite3.connect(path or ":memory:", isolation_level=None)
+        self._database = sqlite3.connect(
+            path or ":memory:", isolation_level=None, check_same_thread=False
+        )
+        self._lock = threading.Lock()
         # Safe against a kill, though not a power cut; a damaged journal is merely started anew.
         self._database.execute("PRAGMA synchronous = OFF")
         self._database.execute(
@@ -27,7 +31,8 @@ class Journal:
 
     def get(self, key: object) -> Ships | None:
         query = "SELECT ships FROM found WHERE key = ?"
-        row = self._database.execute(query, [_digest(key)]).fetchone()
+        with self._lock:
+            row = self._database.execute(query, [_digest(key)]).fetchone()
         if row is None:
             return None
         columns = json.loads(row[0])
@@ -36,7 +41,8 @@ class Journal:
     def put(self, key: object, ships: Ships) -> None:
         columns = ships.boxes, ships.scores, ships.classes, ships.hulls, ships.has_bow
         text = json.dumps([column.tolist() for column in columns])
-        self._database.execute("REPLACE INTO found VALUES (?, ?)", [_digest(key), text])
+        with self._lock:
+            self._database.execute("REPLACE INTO found VALUES (?, ?)", [_digest(key), text])
 
     def remembered(self, key: object, find: Callable[[], Ships]) -> Ships:
         ships = self.get(key)

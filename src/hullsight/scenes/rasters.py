@@ -1,6 +1,7 @@
 """Rasters of any size, read a window at a time through GDAL."""
 
 import math
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -66,6 +67,7 @@ class RasterScene(Scene):
     ) -> None:
         self._path = path
         self._layers = layers
+        self._reading = threading.Lock()  # GDAL allows one thread to a file
         self._zero_is_nodata = zero_is_nodata
         first, numbers = layers[0]
         self.width, self.height = first.width, first.height
@@ -81,11 +83,13 @@ class RasterScene(Scene):
 
     def read(self, window: Window, size: tuple[int, int]) -> Picture:
         shrunk = min(size[0], window.width), min(size[1], window.height)
-        bands, valid = self._read_raw(window, shrunk)
-        if not valid.any():
+        with self._reading:
+            bands, valid = self._read_raw(window, shrunk)
+            stretch = self.stretch if valid.any() else None
+        if stretch is None:
             pixels = np.full((size[1], size[0], 3), BLANK, np.uint8)
             return Picture(pixels, np.zeros(size[::-1], bool))
-        pixels = self.stretch.apply(bands)
+        pixels = stretch.apply(bands)
         if valid.all():
             return resized(Picture(pixels), size)
         pixels[~valid] = BLANK

@@ -1,7 +1,9 @@
 """Finding every ship in a scene, a tile at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +12,12 @@ from hullsight.geometry import Flags, Floats
 from hullsight.inference.detector import Detector
 from hullsight.scenes.merging import WHOLE_SCORE_SHARE, merge
 from hullsight.scenes.scene import Scene
-from hullsight.scenes.tiling import Tile, Tiling
+from hullsight.scenes.tiling import DEFAULT_TILE_PX, Tile, Tiling
 from hullsight.ships import Ships
+from hullsight.streams import in_streams
 
 _EDGE_PX = 4
+_PIXELS_AT_ONCE = 2 * DEFAULT_TILE_PX**2
 
 
 def find_ships(
@@ -21,18 +25,23 @@ def find_ships(
 ) -> Ships:
     tiling = tiling or Tiling(detector.reach_px, detector.sampling)
     tiles = tiling.tiles(scene.width, scene.height, scene.pixel_size_m)
-    return search(
-        scene, tiles, lambda tile: search_tile(scene, tile, detector, min_score), min_score
-    )
+    look = partial(search_tile, scene, detector=detector, min_score=min_score)
+    return combine(scene, tiles, look_at_all(tiles, look, detector), min_score)
 
 
-def search(
-    scene: Scene, tiles: Sequence[Tile], look: Callable[[Tile], Ships], min_score: float
-) -> Ships:
-    """Merges what `look` finds in each tile."""
-    if not tiles:
+def look_at_all(
+    tiles: Sequence[Tile], look: Callable[[Tile], Ships], detector: Detector
+) -> list[Ships]:
+    """Several at once where there are enough to keep the streams busy, and memory allows."""
+    areas = [math.prod(tile.size) for tile in tiles] or [1]
+    streams = min(_PIXELS_AT_ONCE, sum(areas) // 2) // max(areas) if detector.thread_safe else 1
+    return list(in_streams(look, tiles, streams))
+
+
+def combine(scene: Scene, tiles: Sequence[Tile], found: Sequence[Ships], min_score: float) -> Ships:
+    """Merges what was found in each tile."""
+    if not any(map(len, found)):
         return Ships.of()
-    found = [look(tile) for tile in tiles]
     levels = np.repeat([tile.level for tile in tiles], [len(ships) for ships in found])
     cut = [_cut(ships.boxes, tile) for tile, ships in zip(tiles, found, strict=True)]
     ships = Ships.concatenate(found)
@@ -49,6 +58,8 @@ def search_tile(scene: Scene, tile: Tile, detector: Detector, min_score: float) 
         return Ships.of()
     # Looking lower at coarse scales makes merging the same whatever the threshold.
     ships = detector.find(pixels, min_score * WHOLE_SCORE_SHARE**tile.level)
+    if not len(ships):
+        return ships
     if valid is not None:
         ships = ships[_on_data(ships.boxes, valid)]
     window = tile.window

@@ -2,15 +2,19 @@
 
 import glob
 import logging
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from typing import TypeVar
 
 from hullsight.errors import InputError
 from hullsight.geometry import Pixels
 from hullsight.scenes import sentinel2
 from hullsight.scenes.photos import photo_header, read_photo, read_thumbnail
 from hullsight.scenes.scene import Scene, Window
+from hullsight.streams import in_streams
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,8 @@ _UNREAD_IMAGE_SUFFIXES = {
     ".sid",
 }
 _PNG_BIT_DEPTH_AT = 24
+_SMALL_PHOTO_PIXELS = 1920 * 1080
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,24 @@ class Source:
             files = [str(path) for path in self.band_files]
             return rasters.open_band_files(self.path, files, sentinel2.time_in_name(self.path.name))
         return rasters.open_raster(self.path, bands, sea_height_m)
+
+
+def for_each_source(
+    work: Callable[[Source], _Result], sources: Iterable[Source], *, thread_safe: bool
+) -> Generator[_Result, None, None]:
+    """`map`, with small photos several at once. A large scene shares out its tiles instead."""
+    for small, group in groupby(
+        sources, lambda source: thread_safe and _is_small_photo(source.path)
+    ):
+        members = list(group)
+        yield from in_streams(work, members, len(members) // 2 if small else 1)
+
+
+def _is_small_photo(path: Path) -> bool:
+    try:
+        return is_photo(path) and math.prod(photo_header(path)[:2]) <= _SMALL_PHOTO_PIXELS
+    except InputError:  # the work will come upon it too, and report it
+        return False
 
 
 def image_header(path: Path) -> tuple[int, int, int]:

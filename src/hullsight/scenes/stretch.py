@@ -5,6 +5,7 @@ picture whether it is stored as uint8, uint16 or reflectance, with or without an
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import cv2
@@ -50,11 +51,17 @@ class Stretch:
 
     def apply(self, bands: NDArray[Any]) -> Pixels:
         """[1 or 3, height, width] to RGB."""
-        if bands.dtype.kind == "u" and bands.itemsize <= 2:
-            levels = self._curve(np.arange(256**bands.itemsize))[bands]
+        if bands.dtype == np.uint8:
+            levels = np.array([cv2.LUT(band, self._table[:256]) for band in bands])
+        elif bands.dtype == np.uint16:
+            levels = self._table.take(bands)
         else:
             levels = self._curve(np.nan_to_num(bands, nan=self.low))
         return np.asarray(cv2.merge([levels[band % len(levels)] for band in range(3)]), np.uint8)
+
+    @cached_property
+    def _table(self) -> Pixels:
+        return self._curve(np.arange(1 << 16))
 
     def _curve(self, values: NDArray[Any]) -> Pixels:
         linear = (values.astype(np.float32) - self.low) * (_LINEAR_LEVELS / self.span) + _BLACK

@@ -16,7 +16,7 @@ from hullsight.inference.detector import Detector
 from hullsight.progress import Progress
 from hullsight.scenes.journal import Journal
 from hullsight.scenes.scene import Scene
-from hullsight.scenes.search import search, search_tile
+from hullsight.scenes.search import combine, look_at_all, search_tile
 from hullsight.scenes.sources import Source
 from hullsight.scenes.tiling import Tile, Tiling
 from hullsight.ships import Ships, Value
@@ -65,7 +65,8 @@ class Survey:
         if self.area is not None:
             tiles = self._in_area(source, scene, tiles, self.area)
         progress = Progress(f"Tiles of {source.path.name}", len(tiles))
-        key = self.key(source, detector)
+        tiled = sum(tile.level == 0 for tile in tiles) > 1
+        key = tiled and self.key(source, detector)
 
         def look(tile: Tile) -> Ships:
             find = partial(search_tile, scene, tile, detector, self.min_score)
@@ -73,8 +74,7 @@ class Survey:
             progress.advance()
             return ships
 
-        tiled = sum(tile.level == 0 for tile in tiles) > 1
-        ships = search(scene, tiles, look, self.min_score)
+        ships = combine(scene, tiles, look_at_all(tiles, look, detector), self.min_score)
         if self.area is None or scene.georeference is None:
             return ships
         return ships[self.area.cover(scene.georeference.to_lonlat(ships.centres))]

@@ -19,6 +19,7 @@ from hullsight.training.box_losses import iou
 TOP_K = 10
 ALPHA = 0.5
 BETA = 6.0
+_LOOSE_QUALITY = 0.7
 _SHIPS_AT_ONCE = 512
 
 
@@ -75,7 +76,9 @@ def assign(predictions: Predictions, targets: Targets) -> Assignment:
         empty = values.new_zeros(len(targets.boxes))
         return empty.scatter_reduce(0, ships, values, "amax", include_self=False)[ships]
 
-    quality = (log_alignment - ship_maximum(log_alignment)).exp() * ship_maximum(overlaps)
+    # A right box overlaps a loose label little, which must not teach a low score.
+    best_overlaps = torch.where(targets.loose[ships], _LOOSE_QUALITY, ship_maximum(overlaps))
+    quality = (log_alignment - ship_maximum(log_alignment)).exp() * best_overlaps
     return Assignment(ships, anchors[chosen], quality)
 
 

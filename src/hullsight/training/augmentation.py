@@ -1,8 +1,8 @@
 """Making one training picture: crops, mosaics, scale, flips, turns and colour."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from hullsight import geometry
 from hullsight.geometry import Floats, Pixels
 from hullsight.recipes import Recipe
 from hullsight.scenes.scene import BLANK, Scene, Window
-from hullsight.training import shore_effects
+from hullsight.training import overhead_effects, shore_effects
 from hullsight.training.marks import Marks
 
 # Most crops hold a ship; the rest teach what empty water and land look like.
@@ -32,7 +32,13 @@ class Example:
 
 
 def compose(
-    first: Example, another: Callable[[], Example], recipe: Recipe, rng: Generator, *, calm: bool
+    first: Example,
+    another: Callable[[], Example],
+    recipe: Recipe,
+    rng: Generator,
+    *,
+    calm: bool,
+    boats: Sequence[overhead_effects.CutOut] = (),
 ) -> tuple[Pixels, Marks]:
     side = recipe.image_size
     cells = [Window(0, 0, side, side)]
@@ -47,8 +53,12 @@ def compose(
         example = another() if index else first
         if recipe.view == "shore" and rng.random() < recipe.zoom_out:
             pixels, marks = _far_away(example, cell, recipe, rng)
+        elif recipe.view == "overhead" and recipe.coarsen and rng.random() < recipe.coarsen:
+            pixels, marks = _coarse(example, cell, recipe, rng)
         else:
             pixels, marks = _crop(example, cell, recipe, rng)
+            if boats and rng.random() < recipe.marinas:
+                pixels, marks = overhead_effects.with_marina(pixels, marks, boats, rng)
         left, top, right, bottom = cell.box
         canvas[top:bottom, left:right] = _recoloured(pixels, recipe.colour, rng)
         parts.append(marks.mapped(np.eye(2), np.array([left, top], np.float64)))
@@ -78,6 +88,20 @@ def _crop(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tup
     origin = origin.clip(*np.sort([extent[:2], extent[2:] - size], 0)).round()
     marks = example.marks.mapped(matrix, -origin).cropped(cell.width, cell.height)
     return _warp(scene, matrix, -origin, (cell.width, cell.height)), marks
+
+
+def _coarse(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tuple[Pixels, Marks]:
+    """A sharp image at the scale and sharpness of Sentinel-2."""
+    if example.scale[0] > 1:  # coarse already
+        return _crop(example, cell, recipe, rng)
+    sides = geometry.box_sides(example.marks.boxes * example.scale[0])
+    wanted_px = math.exp(rng.uniform(*np.log(overhead_effects.COARSE_SHIP_PX)))
+    zoom = min(wanted_px / np.median(sides.max(1)), 1) if len(sides) else rng.uniform(0.2, 0.5)
+    shrunk = replace(example, scale=(example.scale[0] * zoom, example.scale[1] * zoom))
+    pixels, marks = _crop(shrunk, cell, recipe, rng)
+    blurred_away = geometry.box_sides(marks.boxes).max(1) < overhead_effects.COARSE_SHIP_PX[0] / 2
+    marks = replace(marks, ignored=marks.ignored | blurred_away)
+    return overhead_effects.coarsened(pixels, rng), marks
 
 
 def _far_away(

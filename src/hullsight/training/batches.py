@@ -6,6 +6,7 @@ So a resumed run, and any number of workers or processes, see the same pictures.
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,19 +14,21 @@ import torch
 from torch import Tensor
 
 from hullsight.datasets.dataset import Sample
-from hullsight.geometry import Pixels
+from hullsight.geometry import BEAM, LENGTH, Pixels
 from hullsight.recipes import Recipe
 from hullsight.scenes.scene import ArrayScene
 from hullsight.scenes.sources import RASTER_SUFFIXES, Source
 from hullsight.scenes.tiling import Tiling
 from hullsight.training.augmentation import Example, compose
 from hullsight.training.marks import Marks
+from hullsight.training.overhead_effects import CutOut, cut_out
 
 CACHE_BYTES = 2 << 30
 # An open raster is charged this much, which keeps the number of open files low.
 _OPEN_FILE_BYTES = 16 << 20
 # A large image gives one crop an epoch for each this many pictures' worth of its area.
 _AREA_PER_CROP = 1.5
+_MOST_BOATS, _SHARP_BOAT_PX = 400, 48
 
 
 class Targets(NamedTuple):
@@ -103,8 +106,32 @@ class Batches(torch.utils.data.Dataset[Batch]):
         first = self._example(int(self._order[1][place % len(self._pool)]))
         calm = epoch >= recipe.epochs - round(recipe.epochs * recipe.calm_share)
         return compose(
-            first, lambda: self._example(int(rng.choice(self._pool))), recipe, rng, calm=calm
+            first,
+            lambda: self._example(int(rng.choice(self._pool))),
+            recipe,
+            rng,
+            calm=calm,
+            boats=self._boats,
         )
+
+    @cached_property
+    def _boats(self) -> list[CutOut]:
+        """The first outlined ship of some images, to be moored in marinas."""
+        boats: list[CutOut] = []
+        if self._recipe.view != "overhead" or not self._recipe.marinas:
+            return boats
+        for index in np.random.default_rng(0).permutation(len(self._samples)).tolist():
+            if len(boats) < _MOST_BOATS and any(
+                label.outline is not None for label in self._samples[index].labels
+            ):
+                example = self._example(index)
+                marks, hulls = example.marks, example.marks.hulls
+                sharp = (hulls[:, LENGTH] >= _SHARP_BOAT_PX) & (
+                    hulls[:, BEAM] >= _SHARP_BOAT_PX / 8
+                )
+                if len(usable := marks[sharp & marks.outlined & ~marks.ignored]):
+                    boats.append(cut_out(example.scene, usable[:1]))
+        return boats
 
     def _example(self, index: int) -> Example:
         if index not in self._cache:
@@ -112,7 +139,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
             scene = Source(sample.path).open()
             scale = self._tiling.finest_scale(scene.width, scene.height, scene.pixel_size_m)
             cost = scene.pixels.nbytes if isinstance(scene, ArrayScene) else _OPEN_FILE_BYTES
-            self._cache[index] = Example(scene, Marks.of(sample.labels, self._classes), scale), cost
+            loose = not set(self._recipe.loose).isdisjoint(sample.path.parts)
+            marks = Marks.of(sample.labels, self._classes, loose=loose)
+            self._cache[index] = Example(scene, marks, scale), cost
             self._cache_room -= cost
         self._cache.move_to_end(index)
         while self._cache_room < 0 and len(self._cache) > 1:

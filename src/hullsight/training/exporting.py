@@ -15,7 +15,7 @@ from hullsight.errors import OutputError
 from hullsight.files import replacing
 from hullsight.geometry import SAME_BOX_IOU
 from hullsight.inference.onnx_files import HALF_SUFFIX, INPUT, OUTPUTS, WEIGHT_PREFIX
-from hullsight.inference.onnx_runner import onnx_runner
+from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.model_files import ModelMetadata
 from hullsight.networks.network import DecodedNetwork, Network
 from hullsight.training.running import torch_runner
@@ -122,7 +122,7 @@ def _attach_weights(graph: onnx.GraphProto, decoded: DecodedNetwork, half: bool)
 def _verify(network: Network, staged: Path, path: Path, shape: tuple[int, ...]) -> None:
     """A trace can freeze the size that it was made at, so the file is tried at another."""
     images = np.random.default_rng(0).random(shape, np.float32)
-    run, _ = onnx_runner(staged)
+    run = OnnxRunner(staged, "onnxruntime")
     for ours, exported in zip(torch_runner(network)(images), run(images), strict=False):
         if ours.shape != exported.shape or not np.allclose(ours, exported, rtol=0.02, atol=0.05):
             raise OutputError(f"{path}: the export does not match PyTorch; use the checkpoint")

@@ -35,7 +35,7 @@ class Marks:
     ignored: Flags
 
     @classmethod
-    def of(cls, labels: Sequence[Label], classes: Sequence[str]) -> Self:
+    def of(cls, labels: Sequence[Label], classes: Sequence[str], *, loose: bool = False) -> Self:
         keys = np.array([class_key(name) for name in classes])
         vessels = np.array([is_vessel(name) for name in classes])
         named = np.array([keys == class_key(label.name) for label in labels], bool)
@@ -46,7 +46,7 @@ class Marks:
             np.array([label.hull for label in labels]).reshape(-1, 5),
             np.array([label.keel is not None for label in labels], bool),
             np.array([label.outline is not None for label in labels], bool),
-            np.zeros(len(labels), bool),
+            np.full(len(labels), loose),
             np.array([label.ignored for label in labels], bool),
         )
 
@@ -57,7 +57,7 @@ class Marks:
     def __len__(self) -> int:
         return len(self.rims)
 
-    def __getitem__(self, chosen: Flags | Indices) -> Self:
+    def __getitem__(self, chosen: Flags | Indices | slice) -> Self:
         return type(self)(*(getattr(self, one.name)[chosen] for one in fields(self)))
 
     @property

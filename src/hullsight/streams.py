@@ -1,0 +1,78 @@
+"""Sharing the cores between several pictures at once.
+
+A core for each picture beats all cores on one: decoding and suppression cannot be split, and
+threads wait for each other after every layer of a network.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+MOST_STREAMS = 8
+_share: ContextVar[int | None] = ContextVar("share", default=None)
+
+
+def thread_count() -> int:
+    """The cores for the work at hand: its stream's share, OMP_NUM_THREADS, or all we may use."""
+    if share := _share.get():
+        return share
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    token = _share.set(count)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
+
+def in_streams(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], most: int, ahead: int = 4
+) -> Generator[_Result, None, None]:
+    """`map`, in at most `most` threads that run `ahead` items each in advance.
+
+    Results and errors come in the order in which `map` would give them.
+    """
+    streams = min(most, MOST_STREAMS, thread_count())
+    if streams <= 1 or _share.get():
+        yield from map(work, items)
+        return
+    share = thread_count() // streams
+
+    def shared(item: _Item) -> _Result:
+        with on_cores(share):
+            return work(item)
+
+    pool = ThreadPoolExecutor(streams, "hullsight-stream")
+    pending: deque[Future[_Result]] = deque()
+
+    def submitted() -> Iterator[Future[_Result]]:
+        try:
+            for item in items:
+                yield pool.submit(copy_context().run, shared, item)
+        except Exception as error:
+            failed: Future[_Result] = Future()
+            failed.set_exception(error)
+            yield failed
+
+    try:
+        for future in submitted():
+            pending.append(future)
+            if len(pending) > ahead * streams:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
