@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from timm.layers import BatchNormAct2d
 from torch.nn import functional
 from torchvision.ops import deform_conv2d
 
@@ -16,8 +17,8 @@ from hullsight.architecture import Architecture
 from hullsight.kernels import deformable
 from hullsight.networks.deformable import fused_convolution, library_convolution
 from hullsight.networks.depthwise import speed_up_depthwise
+from hullsight.networks.fused_norm import norm_silu, speed_up_norms
 from hullsight.networks.network import Network
-from hullsight.networks.norm_silu import norm_silu
 from hullsight.training.hardware import choose_precision
 
 
@@ -162,3 +163,20 @@ def test_depthwise_gradients_match_pytorch(channels, taps, stride, dilation, mix
         results.append([y, *torch.autograd.grad(y.square().sum(), [x, *layer.parameters()])])
     for expected, found in zip(*results, strict=True):
         assert (found - expected).abs().max() <= tolerance * expected.abs().max()
+
+
+@pytest.mark.parametrize("activation", ["relu", "hard_swish", "silu", None])
+def test_a_backbones_fused_norms_match_timms(activation):
+    torch.manual_seed(0)
+    plain = BatchNormAct2d(40, act_layer=activation, apply_act=bool(activation), inplace=False)
+    plain.weight.data, plain.bias.data = 3 * torch.randn(2, 40)
+    ours = copy.deepcopy(plain)
+    speed_up_norms(ours)
+    assert type(ours) is not type(plain)
+    x, pull, results = torch.randn(3, 40, 9, 7, requires_grad=True), torch.randn(3, 40, 9, 7), []
+    for layer in (plain, ours):
+        y = layer(x)
+        gradients = torch.autograd.grad(y, [x, *layer.parameters()], pull)
+        results.append([y, *gradients, layer.running_var, layer.eval()(x)])
+    for expected, found in zip(*results, strict=True):
+        torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)

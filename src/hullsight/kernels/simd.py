@@ -125,6 +125,17 @@ def exp2(_: Any, vector: Any) -> Any:
     return VECTOR(VECTOR), generate
 
 
+@_primitive
+def where_positive(_: Any, test: Any, vector: Any) -> Any:
+    """`vector` in the lanes where `test` is above zero, and zero in the others."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        zero = _FLOATS(0.0)
+        return builder.select(builder.fcmp_unordered(">", values[0], zero), values[1], zero)
+
+    return VECTOR(VECTOR, VECTOR), generate
+
+
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     @_primitive
     def apply(_: Any, left: Any, right: Any) -> Any:

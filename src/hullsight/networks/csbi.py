@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hullsight.architecture import Architecture, Branch
-from hullsight.networks.norm_silu import norm_silu
+from hullsight.networks.fused_norm import norm_silu
 from hullsight.networks.yolov8 import Conv, batch_norm
 
 # The paper gives neither. With 16 groups and one module a level, these reproduce the 2.0 M

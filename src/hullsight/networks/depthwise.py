@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from hullsight.kernels.depthwise import Axis, input_gradient, weight_gradient
 from hullsight.kernels.simd import LANES
-from hullsight.networks.norm_silu import pixel_rows
+from hullsight.networks.fused_norm import pixel_rows
 
 
 class DepthwiseConv(nn.Conv2d):

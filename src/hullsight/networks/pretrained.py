@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from hullsight.architecture import STRIDES
 from hullsight.errors import InputError
+from hullsight.networks.fused_norm import speed_up_norms
 from hullsight.networks.yolov8 import SPPF, Conv
 
 
@@ -31,6 +32,7 @@ class TimmBackbone(nn.Module):
         except Exception as error:  # timm passes on whatever its download client raises
             raise InputError(f"{name}: timm cannot load it as a backbone: {error}") from error
         self.body = body
+        speed_up_norms(body)
         settings = body.pretrained_cfg
         for statistic in ("mean", "std"):
             self.register_buffer(statistic, torch.tensor(settings[statistic]).view(1, 3, 1, 1))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hullsight.architecture import DFL_BINS, STRIDES, Architecture
-from hullsight.networks.norm_silu import norm_silu
+from hullsight.networks.fused_norm import norm_silu
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
