@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test
+.PHONY: install demo lint test bench
 
 install: $(INSTALLED)
 
@@ -24,3 +24,18 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+.peers/.installed: benchmarks/peer-requirements.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/pip install --quiet -r $<
+# OpenVINO works without it, and then reports nothing.
+	.peers/bin/pip uninstall --quiet --yes openvino-telemetry
+	touch $@
+
+DATA ?= $(HULLSIGHT_DATA)
+
+bench: install .peers/.installed
+	$(if $(DATA),,$(error Name the folder of the data sets: make bench DATA=FOLDER))
+	$(BIN)/python benchmarks/bench.py "$(DATA)" .peers/bin/python $(OPTIONS)
+	$(BIN)/python benchmarks/networks.py
+	$(BIN)/python benchmarks/linearity.py "$(DATA)"

@@ -9,11 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from fractions import Fraction
-from itertools import islice
 from pathlib import Path
 
 import av
+from bench_inputs import write_hd
 from timing import machine
 
 
@@ -24,14 +23,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "hd.mp4")
-        with av.open(options.video) as source, av.open(path, "w") as target:
-            stream = target.add_stream("libx264", 25, {"preset": "superfast"})
-            stream.width, stream.height, stream.bit_rate = 1920, 1080, 8_000_000
-            for number, frame in enumerate(islice(source.decode(video=0), 25 * options.seconds)):
-                enlarged = frame.reformat(1920, 1080)
-                enlarged.pts, enlarged.time_base = number, Fraction(1, 25)
-                target.mux(stream.encode(enlarged))
-            target.mux(stream.encode(None))
+        with av.open(options.video) as source:
+            write_hd(source.decode(video=0), path, options.seconds)
         started = time.perf_counter()
         command = [sys.executable, "-m", "hullsight", "track", path, "-o", Path(folder, "out.csv")]
         said = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -40,6 +40,7 @@ class ModelMetadata(BaseModel):
     terms: str = ""
     parameters: int = 0
     gflops: float = 0
+    int8: bool = False
 
     @classmethod
     def from_properties(cls, properties: Mapping[str, str], source: object) -> Self:

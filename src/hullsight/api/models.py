@@ -1,14 +1,14 @@
 """`hullsight info` and `hullsight export`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hullsight.architecture import Architecture, is_architecture_name
 from hullsight.errors import InputError, OutputError, needs_extra
-from hullsight.files import StrPath
+from hullsight.files import StrPath, as_paths
 from hullsight.inference.loading import read_metadata
-from hullsight.model_files import BEST_NAME, locate
+from hullsight.model_files import BEST_NAME, is_checkpoint, locate
 
 log = logging.getLogger(__name__)
 
@@ -43,22 +43,40 @@ def info(
 
 
 def export(
-    model: StrPath, output: StrPath | None = None, *, half: bool = False, size: int | None = None
+    model: StrPath,
+    output: StrPath | None = None,
+    *,
+    half: bool = False,
+    size: int | None = None,
+    int8: StrPath | Sequence[StrPath] = (),
 ) -> Path:
-    """Writes a model as ONNX; by default into the current folder, under the model's name."""
-    with needs_extra("train", "Exporting"):
-        from hullsight.training.exporting import export_onnx
-        from hullsight.training.weights import load_network
+    """Writes a model as ONNX; by default into the current folder, under the model's name.
+
+    `int8` names images, scenes or folders on which to calibrate an int8 model.
+    """
+    if int8 and (half or size):
+        raise InputError("--int8 goes with neither --half nor --size")
     if size is not None and size not in range(64, 4097, 32):
         raise InputError(f"--size {size}: must be a multiple of 32, from 64 to 4096")
     source = locate(model)
-    if Path(model).is_dir() and (checkpoint := source.with_name(BEST_NAME)).exists():
+    if not int8 and Path(model).is_dir() and (checkpoint := source.with_name(BEST_NAME)).exists():
         source = checkpoint
     path = Path(output) if output else Path(f"{Path(model).resolve().stem}.onnx")
     if path.suffix.lower() != ".onnx":
         raise OutputError(f"{path}: an export's name ends in .onnx")
     if path.resolve() == source.resolve():
         raise OutputError(f"{path}: is the model itself; write to another name")
-    export_onnx(*load_network(source), path, half=half, size=size)
+    if int8:
+        from hullsight.inference.quantisation import write_int8
+        from hullsight.scenes.sources import find_sources
+
+        if is_checkpoint(source):
+            raise InputError(f"{source}: --int8 starts from an ONNX file; export this one first")
+        write_int8(source, path, find_sources(as_paths(int8)))
+    else:
+        with needs_extra("train", "Exporting"):
+            from hullsight.training.exporting import export_onnx
+            from hullsight.training.weights import load_network
+        export_onnx(*load_network(source), path, half=half, size=size)
     log.info("Wrote %s", path)
     return path

@@ -15,6 +15,10 @@ def export(
         int | None,
         typer.Option(help="Fix the input's side, and give boxes only, as Deepness needs."),
     ] = None,
+    int8: Annotated[
+        list[Path] | None,
+        typer.Option(help="Quantise, calibrating on these images or folders. May be repeated."),
+    ] = None,
 ) -> None:
     """Write a model as ONNX, checked against PyTorch."""
-    hullsight.export(model, output, half=half, size=size)
+    hullsight.export(model, output, half=half, size=size, int8=int8 or ())

@@ -35,6 +35,26 @@ def stored_weights(model: onnx.ModelProto) -> dict[str, NDArray[Any]]:
     }
 
 
+def with_float_outputs(content: bytes) -> bytes:
+    """An int8 model whose convolutions' results are not rounded before their activations.
+
+    ONNX Runtime needs that rounding to use its int8 kernels. It makes OpenVINO twice as slow.
+    """
+    model = onnx.load_from_string(content)
+    makers = {name: node for node in model.graph.node for name in node.output}
+    for node in model.graph.node:
+        for place, name in enumerate(node.input if node.op_type != "Conv" else ()):
+            for kind in ("DequantizeLinear", "QuantizeLinear"):
+                if name not in makers or makers[name].op_type != kind:
+                    break
+                name = makers[name].input[0]
+            else:
+                if name in makers and makers[name].op_type == "Conv":
+                    node.input[place] = name
+    stripped: bytes = model.SerializeToString()
+    return stripped
+
+
 def read_weights(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
     """The network's weights by their PyTorch names, and the file's properties."""
     model = read_model(path)

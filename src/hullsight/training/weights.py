@@ -44,7 +44,10 @@ def load_weights(path: Path) -> tuple[dict[str, Tensor], ModelMetadata]:
         arrays, properties = onnx_files.read_weights(path)
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
     weights = {name: one for name, one in tensors.items() if not name.startswith(TRAINER_PREFIX)}
-    return weights, ModelMetadata.from_properties(properties, path)
+    metadata = ModelMetadata.from_properties(properties, path)
+    if metadata.int8:
+        raise InputError(f"{path}: an int8 export serves only to detect; use its original")
+    return weights, metadata
 
 
 def load_network(path: Path) -> tuple[Network, ModelMetadata]:
