@@ -42,8 +42,8 @@ class Bench:
         peer(self.python, "prepare", "weights.pt").run()
         Path("peer.json").unlink()
         self.gflops_a_pixel = hullsight.info("yolov8-n")["gflops"] / SIZE**2
-        self.limits = {"onnxruntime": matmul_gflops(torch.float32)}
-        self.limits["openvino"] = max(matmul_gflops(torch.bfloat16), self.limits["onnxruntime"])
+        self.limits = {"onnxruntime": matmul_gflops(bf16=False)}
+        self.limits["openvino"] = max(matmul_gflops(bf16=True), self.limits["onnxruntime"])
         print(f"{machine()}. Matrix products, in GFLOP/s, for each back end: {self.limits}")
 
     def compare(self, title, peers, arguments, sizes=(), agreement=0.97) -> None:
@@ -100,7 +100,7 @@ class Bench:
         self.compare(f"A scene of {SCENE_PX} px", peers, self.detect(scene), sizes, 0.5)
 
     def job_video(self) -> None:
-        """The trackers differ in when they confirm a track and how they smooth its box."""
+        """Our tracks leave out a ship's first half second, and boxes on a part of a tracked one."""
         video = Path("hd.mp4")
         bench_inputs.write_hd(bench_inputs.drifting_over(self.harbour()), video, VIDEO_S)
         peers = {"Ultralytics": peer(self.python, "track", "free.pt", video)}

@@ -92,14 +92,14 @@ def scene(model, path, overlap_px):
 
 
 def track(model, video):
-    model = on_all_cores(ultralytics.YOLO(model, task="detect"))
-    results = model.track(video, imgsz=SIZE, stream=True, verbose=False)
-    return [
-        [str(number), *box, score]
-        for number, one in enumerate(results, 1)
-        if one.boxes.is_track
-        for box, score in zip(one.boxes.xyxy.tolist(), one.boxes.conf.tolist(), strict=True)
-    ]
+    """Returns what was detected. Which of that a tracker confirms is a matter of its own rules."""
+    model, found = on_all_cores(ultralytics.YOLO(model, task="detect")), []
+    model.add_callback(
+        "on_predict_postprocess_end", lambda one: found.append(one.results[0].boxes.data.tolist())
+    )
+    for _ in model.track(video, imgsz=SIZE, stream=True, verbose=False):
+        pass
+    return [[str(number), *row] for number, rows in enumerate(found, 1) for row in rows]
 
 
 def train(data, epochs):

@@ -5,10 +5,13 @@ import statistics
 import time
 import timeit
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
+import onnx.parser
 import torch
 
+from hullsight.inference.onnx_runtime import open_runner
 from hullsight.streams import thread_count
 
 
@@ -19,13 +22,23 @@ def machine() -> str:
     return f"{names[0] if names else platform.processor()}, {thread_count()} cores"
 
 
-def matmul_gflops(dtype: torch.dtype) -> float:
-    """The best rate of a large matrix product on all cores: about what any network could reach."""
-    # NumPy's BLAS is the faster in fp32 on some processors, and it has no bf16.
-    matrix = torch.rand(2048, 2048).to(dtype)
-    operands = [matrix, matrix.numpy()] if dtype == torch.float32 else [matrix]
-    best_s = min(min(timeit.repeat(lambda x=x: x @ x, number=1, repeat=8)) for x in operands)
-    return round(2 * 2048**3 / best_s / 1e9)
+def matmul_gflops(*, bf16: bool) -> int:
+    """The best rate of a matrix product on all cores: about what any network could reach.
+
+    It is the best of PyTorch's and ONNX Runtime's, over shapes that suit the caches differently.
+    """
+    rates = []
+    for rows, inner, columns in ((2000, 2000, 2000), (4800, 576, 384), (1200, 256, 256)):
+        left, right = torch.rand(rows, inner), torch.rand(inner, columns)
+        products = [partial(torch.mm, *(x.bfloat16() if bf16 else x for x in (left, right)))]
+        if not bf16:
+            graph = f"product (float[{rows},{inner}] x) => (float[?,?] y) {{ y = MatMul(x, w) }}"
+            model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 19]> {graph}')
+            model.graph.initializer.append(onnx.numpy_helper.from_array(right.numpy(), "w"))
+            products.append(partial(open_runner(model.SerializeToString()), left.numpy()))
+        best_s = min(min(timeit.repeat(product, number=1, repeat=10)) for product in products)
+        rates.append(2 * rows * inner * columns / best_s / 1e9)
+    return round(max(rates))
 
 
 def median_times_s(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:

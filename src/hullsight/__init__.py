@@ -13,12 +13,14 @@ __version__ = "0.1.0"
 __all__ = [
     "HullsightError",
     "Ships",
+    "ablate",
     "check_data",
     "convert_data",
     "demo",
     "detect",
     "evaluate",
     "evaluate_tracks",
+    "explain",
     "export",
     "info",
     "serve",
@@ -28,10 +30,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from hullsight.api.ablation import ablate
     from hullsight.api.data import check_data, convert_data, split_data
     from hullsight.api.demonstration import demo
     from hullsight.api.detection import detect
     from hullsight.api.evaluation import evaluate
+    from hullsight.api.explanation import explain
     from hullsight.api.models import export, info
     from hullsight.api.serving import serve
     from hullsight.api.tracking import evaluate_tracks, track
@@ -42,6 +46,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "HullsightError": "errors",
     "Ships": "ships",
+    "ablate": "api.ablation",
+    "explain": "api.explanation",
     "check_data": "api.data",
     "convert_data": "api.data",
     "split_data": "api.data",

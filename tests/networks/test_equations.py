@@ -56,6 +56,18 @@ def test_gs_fem_builds_the_branches_of_table_6():
     assert not torch.allclose(module.eval().branches[3](x), module.branches[1](x))
 
 
+@pytest.mark.parametrize("channels", [64, 128, 192, 512])
+@pytest.mark.parametrize("shuffle_first", [(), (2, 3)])
+def test_gs_fem_infers_in_blocks_what_its_layers_compute(channels, shuffle_first):
+    module = GSFEM(channels, Architecture(gs_fem_shuffle_first=shuffle_first)).eval()
+    for name, tensor in module.state_dict().items():
+        if ".norm." in name and tensor.ndim:
+            tensor.uniform_(0.5, 2)
+    x = torch.randn(2, channels, 6, 7)
+    expected = module.fuse(torch.cat([branch(x) for branch in module.branches], 1))
+    torch.testing.assert_close(module(x), expected, atol=1e-4, rtol=1e-4)
+
+
 def test_egu_follows_equations_6_to_10():
     module = EGU()
     module.log_temperature[:], module.gain[:] = np.log(0.5), 0.7

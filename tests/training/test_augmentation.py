@@ -8,7 +8,14 @@ from hullsight.recipes import load_recipe
 from hullsight.training.batches import Batches
 from hullsight.training.shore_effects import WEATHER, dusk, fog
 
-PLAIN = {"image_size": 128, "batch_size": 40, "colour": 0, "weather": 0, "zoom_out": 0}
+PLAIN = {
+    "image_size": 128,
+    "batch_size": 40,
+    "colour": 0,
+    "weather": 0,
+    "zoom_out": 0,
+    "captions": 0,
+}
 
 
 def pictures(tmp_path, hull, size=(300, 200), outlined=True, **settings):
@@ -80,3 +87,34 @@ def test_weather_changes_the_picture_but_leaves_the_ship_visible(effect):
         assert 10 < contrast < 195
         if effect in (fog, dusk):
             assert (changed.mean() > clear.mean()) == (effect is fog)
+
+
+def test_every_boat_of_a_pasted_marina_is_labelled_where_it_lies(tmp_path):
+    made = pictures(tmp_path, (140, 90, 64, 16, 90), view="overhead", marinas=1, mosaic=0)
+    assert sum(len(marks) > 1 for _, marks in made) > 10
+    for pixels, marks in made:
+        red = pixels[..., 0] > 200
+        covered = np.zeros_like(red)
+        for left, top, right, bottom in (marks.boxes + [-2, -2, 3, 3]).clip(0).astype(int):
+            covered[top:bottom, left:right] = True
+        x, y = marks.hulls[np.isfinite(marks.hulls[:, 0]), :2].astype(int).T
+        assert red[y, x].all()
+        # Pontoons are grey, and slivers of boats at the edge have no label.
+        assert not (red & (pixels[..., 2] < pixels[..., 0]) & ~covered)[20:-20, 20:-20].any()
+
+
+def test_coarsening_makes_a_sharp_ship_small_and_keeps_its_label_on_it(tmp_path):
+    made = pictures(tmp_path, (150, 100, 240, 80, 90), view="overhead", coarsen=1, mosaic=0)
+    lengths = []
+    for pixels, marks in made:
+        for hull in marks.hulls[marks.has_bow]:
+            y, x = np.nonzero(pixels[..., 0] > 150)
+            np.testing.assert_allclose([x.mean() + 0.5, y.mean() + 0.5], hull[:2], atol=3)
+            lengths.append(hull[2])
+    assert min(lengths) < 20 and max(lengths) < 100
+
+
+def test_a_folder_can_be_marked_as_loosely_labelled(tmp_path):
+    for loose in ([], [tmp_path.name]):
+        made = pictures(tmp_path, (140, 90, 56, 14, 90), loose=loose)
+        assert {flag for _, marks in made for flag in marks.loose} == {bool(loose)}

@@ -1,5 +1,6 @@
 """`hullsight train`."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,6 +61,12 @@ def train(
     if loaded.unreadable:
         raise InputError("\n".join([*loaded.unreadable, f"{output}: was trained without these"]))
     return folder.path
+
+
+def read_history(run: Path) -> list[dict[str, float]]:
+    """A run's losses and validation scores, epoch by epoch."""
+    with (run / "metrics.csv").open(encoding="utf-8", newline="") as file:
+        return [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
 
 
 def _plan(

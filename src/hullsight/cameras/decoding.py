@@ -2,12 +2,14 @@
 
 import errno
 import logging
+import threading
 from collections.abc import Iterator
 from functools import partial
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from hullsight.cameras.frames import Frame
 from hullsight.errors import InputError
@@ -40,8 +42,19 @@ def upright(decoded: av.VideoFrame, time_s: float, utc_s: float | None, number: 
     return Frame(time_s, utc_s, number, size, partial(_pixels, decoded, turns))
 
 
+class _Converters(threading.local):
+    """A frame's own converter would be set up anew for each frame."""
+
+    def __init__(self) -> None:
+        self.own = VideoReformatter()
+
+
+_converters = _Converters()
+
+
 def _pixels(decoded: av.VideoFrame, turns: int) -> Pixels:
-    return np.ascontiguousarray(np.rot90(decoded.to_ndarray(format="rgb24"), turns), np.uint8)
+    rgb = _converters.own.reformat(decoded, format="rgb24").to_ndarray()
+    return np.ascontiguousarray(np.rot90(rgb, turns), np.uint8)
 
 
 def read_video(source: str, start_utc_s: float | None) -> Iterator[Frame]:

@@ -1,8 +1,10 @@
 """What a source gives the tracker: frames, and word of the times without any."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
 
 from hullsight.geometry import Pixels
 
@@ -24,11 +26,26 @@ class Frame(Moment):
     number: int
     size: Size | None = None
     convert: Callable[[], Pixels] | None = None
+    _halvings: list[Pixels] = field(default_factory=list, init=False, repr=False, compare=False)
 
-    @cached_property
+    @property
     def pixels(self) -> Pixels | None:
         """Upright RGB. Made on demand, since most frames are never looked at."""
-        return self.convert() if self.convert else None
+        if self.convert and not self._halvings:
+            self._halvings.append(self.convert())
+        return self._halvings[0] if self._halvings else None
+
+    def shrunk(self, size: Size) -> Pixels:
+        """By halves and then bilinearly, which is many times quicker than averaging at once."""
+        assert self.pixels is not None
+        halvings = self._halvings
+        while halvings[-1].shape[1] >= 2 * size[0] and halvings[-1].shape[0] >= 2 * size[1]:
+            height, width = halvings[-1].shape[:2]
+            halvings.append(
+                np.asarray(cv2.resize(halvings[-1], (width // 2, height // 2)), np.uint8)
+            )
+        nearest = next((one for one in halvings[::-1] if one.shape[1] >= size[0]), halvings[0])
+        return np.asarray(cv2.resize(nearest, size), np.uint8)
 
 
 @dataclass(frozen=True)

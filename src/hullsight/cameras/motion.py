@@ -3,6 +3,8 @@
 The state is (centre x, waterline y, width, height), each with its rate.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from hullsight.geometry import Floats
@@ -106,6 +108,7 @@ class BoxMotion:
         )
 
 
+@lru_cache(256)
 def _effective_s(elapsed_s: float) -> Floats:
     """For how long each rate acts, given that it dies away."""
     fading = _RATE_LIFE_S[1:] * -np.expm1(-elapsed_s / _RATE_LIFE_S[1:])

@@ -15,7 +15,7 @@ from hullsight.cameras.frames import Frame, Size
 from hullsight.cameras.pace import Pace
 from hullsight.geometry import Floats
 from hullsight.inference.detector import Detector
-from hullsight.scenes.scene import ArrayScene, Window
+from hullsight.scenes.scene import ArrayScene, Picture, Window
 from hullsight.scenes.search import combine, search_tile
 from hullsight.scenes.tiling import EVERYWHERE, HANDOVER, REACH_TOLERANCE, Tile, spans
 from hullsight.ships import Ships
@@ -58,7 +58,7 @@ class Scanner:
         )
 
     def scan(self, frame: Frame, tracked: Floats) -> Ships:
-        scene, reach_px = _scene_of(frame), self._detector.reach_px
+        scene, reach_px = _FrameScene(frame), self._detector.reach_px
         if self._size != (scene.width, scene.height):
             self._size = scene.width, scene.height
             # A detector that resizes its input would shrink a long band; it gets squares.
@@ -79,7 +79,7 @@ class Scanner:
         return combine(scene, tiles, found, self._min_score)
 
     def _overview(self, frame: Frame) -> list[Ships]:
-        scene = _scene_of(frame)
+        scene = _FrameScene(frame)
         tiles = _overviews((scene.width, scene.height), self._detector.reach_px)
         return [search_tile(scene, tile, self._detector, self._min_score) for tile in tiles]
 
@@ -93,9 +93,16 @@ class Scanner:
         return self._bands[chosen]
 
 
-def _scene_of(frame: Frame) -> ArrayScene:
-    assert frame.pixels is not None
-    return ArrayScene(frame.pixels)
+class _FrameScene(ArrayScene):
+    def __init__(self, frame: Frame) -> None:
+        assert frame.pixels is not None
+        super().__init__(frame.pixels)
+        self._frame = frame
+
+    def read(self, window: Window, size: Size) -> Picture:
+        if (window.width, window.height) == (self.width, self.height):
+            return Picture(self._frame.shrunk(size))
+        return super().read(window, size)
 
 
 def _is_small(boxes: Floats, band: Tile) -> geometry.Flags:

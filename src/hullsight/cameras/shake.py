@@ -1,28 +1,40 @@
 """How the picture moved between two frames, as it does on a rolling deck."""
 
+import math
 from typing import Any
 
 import cv2
 import numpy as np
 
-from hullsight.geometry import Floats, Pixels
+from hullsight.cameras.frames import Frame
+from hullsight.geometry import Floats
 
 _WORKING_PX = 480
 _LEAST_POINTS = 12
 # Waves move too, but not all together.
 _LEAST_AGREEMENT = 0.5
 _STILL_PX = 0.4
+# A camera that was found still is not checked at every frame. What it moved meanwhile adds up.
+_STILL_FOR_S = 0.15
 
 
 class ShakeMeter:
     def __init__(self) -> None:
         self._previous: Any = None
+        self._next_s = -math.inf
 
-    def measure(self, pixels: Pixels, ships: Floats) -> Floats | None:
+    def measure(self, frame: Frame, ships: Floats) -> Floats | None:
         """The [2, 3] map from the frame before to this one; None if it is still or unclear."""
-        scale = min(_WORKING_PX / pixels.shape[1], 1)
-        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        current = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        if frame.time_s < self._next_s or frame.pixels is None:
+            return None
+        shake = self._measure(frame, frame.pixels.shape[1], frame.pixels.shape[0], ships)
+        self._next_s = frame.time_s + (_STILL_FOR_S if shake is None else 0)
+        return shake
+
+    def _measure(self, frame: Frame, width: int, height: int, ships: Floats) -> Floats | None:
+        scale = min(_WORKING_PX / width, 1)
+        size = round(width * scale), max(round(height * scale), 1)
+        current = cv2.cvtColor(frame.shrunk(size), cv2.COLOR_RGB2GRAY)
         previous, self._previous = self._previous, current
         if previous is None or previous.shape != current.shape:
             return None

@@ -170,6 +170,8 @@ class Tracker:
             track.id = self._last_id = max(self._last_id + 1, least_id)
 
     def _note_hidden(self, unseen: list[Track], time_s: float, size: Size | None) -> None:
+        if not unseen:
+            return
         present = [t for t, _ in self.visible(time_s, size) if not t.hidden]
         fronts = np.array([t.motion.box_at(time_s) for t in present]).reshape(-1, 4)
         for track in unseen:

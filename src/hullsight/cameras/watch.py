@@ -96,10 +96,8 @@ class Watch:
         tracker, site = self._tracker, self._site
         followed = np.array([t.motion.box_at(frame.time_s) for t in tracker.tracks]).reshape(-1, 4)
         # A camera with a stated pose is fixed, and waves cannot then be taken for its shaking.
-        if site.camera is None and frame.pixels is not None:
-            shake = self._shake.measure(frame.pixels, followed)
-            if shake is not None:
-                tracker.move(shake)
+        if site.camera is None and (shake := self._shake.measure(frame, followed)) is not None:
+            tracker.move(shake)
         least_id = (
             int((frame.utc_s - _ID_EPOCH_S) * _IDS_A_SECOND) if self._live and frame.utc_s else 1
         )

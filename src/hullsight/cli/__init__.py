@@ -7,7 +7,19 @@ import typer
 
 import hullsight
 from hullsight import console
-from hullsight.cli import data, demo, detect, evaluate, export, info, serve, track, train
+from hullsight.cli import (
+    ablate,
+    data,
+    demo,
+    detect,
+    evaluate,
+    explain,
+    export,
+    info,
+    serve,
+    track,
+    train,
+)
 from hullsight.errors import HullsightError
 from hullsight.redaction import RedactingStream
 
@@ -25,6 +37,8 @@ app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(info.info)
 app.command()(export.export)
+app.command()(explain.explain)
+app.command()(ablate.ablate)
 app.command()(serve.serve)
 app.add_typer(data.app, name="data")
 
@@ -41,6 +55,8 @@ def _options(
 ) -> None:
     """Find, measure and track ships in optical imagery."""
     console.show_messages()
+    # A stream that comes back from the network would wait the usual 5 ms for each turn in Python.
+    sys.setswitchinterval(0.0005)
 
 
 def main(arguments: list[str] | None = None) -> None:

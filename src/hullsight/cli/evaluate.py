@@ -74,6 +74,7 @@ def _readable(report: "Report") -> str:
     parts = [
         _table("class", by_class, _SCORES),
         _table("source", report.sources, ("images", *_SCORES, "false_alarms")),
+        _table("size", report.sizes, ()),
         _table("hulls", hulls, ()),
         f"Precision, recall and F1 are at IoU 0.5 and confidence {report.confidence:g}.\n"
         f"AP rule: {report.ap_rule}.",

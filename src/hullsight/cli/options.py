@@ -21,6 +21,12 @@ Switches = Annotated[
     typer.Option("--switch", metavar="NAME=VALUE", help="Change the architecture: egu=false."),
 ]
 Backbone = Annotated[str | None, typer.Option(help="A pretrained timm model as the backbone.")]
+ImageSize = Annotated[int | None, typer.Option(help="Side of a training picture.")]
+RecipeSettings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change the recipe: mosaic=0."),
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 
 
 def assignments(texts: list[str] | None, **named: object) -> dict[str, object]:

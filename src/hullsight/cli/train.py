@@ -5,7 +5,15 @@ from typing import Annotated, Any
 import typer
 
 import hullsight
-from hullsight.cli.options import Backbone, Classes, Switches, assignments
+from hullsight.cli.options import (
+    Backbone,
+    Classes,
+    Device,
+    ImageSize,
+    RecipeSettings,
+    Switches,
+    assignments,
+)
 from hullsight.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -28,16 +36,13 @@ def train(
     backbone: Backbone = None,
     recipe: Annotated[str | None, typer.Option(help="A recipe's name or YAML file.")] = None,
     epochs: int | None = None,
-    image_size: Annotated[int | None, typer.Option(help="Side of a training picture.")] = None,
+    image_size: ImageSize = None,
     batch_size: int | None = None,
     seed: int | None = None,
     view: Annotated[str | None, typer.Option(help="overhead or shore.")] = None,
-    setting: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change the recipe: mosaic=0."),
-    ] = None,
+    setting: RecipeSettings = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run.")] = False,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: Device = "auto",
     processes: Annotated[int | None, typer.Option(min=1, help="How many; one a GPU.")] = None,
 ) -> None:
     """Train a model, from scratch or from another."""

@@ -1,5 +1,6 @@
 """A labelled set in memory, whatever format it came in."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -137,3 +138,13 @@ def split_in(text: str) -> str | None:
 def class_key(name: str) -> str:
     """Classes are matched by name, whatever the letter case and the word separator."""
     return re.sub(r"[\s_-]+", " ", name.strip().casefold())
+
+
+def digest_of(samples: Sequence[Sample]) -> str:
+    """Differs if an image's name, size or labels do."""
+    digest = hashlib.sha256()
+    for sample in samples:
+        digest.update(f"{sample.path.name} {sample.width} {sample.height}".encode())
+        for label in sample.labels:
+            digest.update(label.name.encode() + label.box.round(2).tobytes())
+    return digest.hexdigest()[:16]

@@ -29,6 +29,7 @@ class Comparison:
         self._labels = labels
         self._crowd = np.array([label.crowd for label in labels], bool)
         boxes = np.array([label.box for label in labels]).reshape(-1, 4)
+        self.true_lengths_px = geometry.box_sides(boxes).max(1)
         self._overlaps = box_overlaps(self.ships.boxes, boxes, self._crowd)
 
     @cached_property

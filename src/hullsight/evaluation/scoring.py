@@ -18,6 +18,7 @@ from hullsight.geometry import BEAM, DIRECTION, LENGTH, Floats
 LOWEST_SCORE = 0.001
 CONFIDENCES = np.arange(1, 100) / 100
 BACKGROUND = "background"
+_SIZES_PX = {"under 16 px": 16, "16 to 32 px": 32, "32 to 96 px": 96, "96 px and over": np.inf}
 
 
 class Scores(BaseModel):
@@ -52,6 +53,13 @@ class GroupScores(Scores):
     hulls: HullScores | None
 
 
+class SizeScores(BaseModel):
+    """Of the ships whose box's longer side is in a range, types aside."""
+
+    labels: int
+    recall: float
+
+
 class Report(GroupScores):
     confidence: float
     ap_rule: str = AP_RULE
@@ -59,6 +67,7 @@ class Report(GroupScores):
     unreadable: list[str] = []
     classes: dict[str, Scores]
     sources: dict[str, GroupScores]
+    sizes: dict[str, SizeScores]
     confusion_classes: list[str]
     # [predicted][true], as shares of each true class
     confusion_matrix: list[list[float]]
@@ -89,6 +98,7 @@ def score(
             for name, group in groups.items()
             if len(groups) > 1
         },
+        sizes=_size_scores(comparisons, confidence),
         confusion_classes=names,
         confusion_matrix=_confusion_matrix(comparisons, classes, confidence).tolist(),
     )
@@ -139,6 +149,19 @@ def _group_scores(
         any_type=_scores([Tally.joined([one.tally_any_type() for one in comparisons])], confidence),
         hulls=_hull_scores(comparisons, confidence),
     )
+
+
+def _size_scores(comparisons: Sequence[Comparison], confidence: float) -> dict[str, SizeScores]:
+    lengths_px = np.concatenate([one.true_lengths_px[~one.ignored] for one in comparisons])
+    found = np.concatenate(
+        [np.isin(np.flatnonzero(~one.ignored), one.pairs(confidence)) for one in comparisons]
+    )
+    bins = np.searchsorted(list(_SIZES_PX.values()), lengths_px, side="right")
+    return {
+        name: SizeScores(labels=(bins == index).sum(), recall=found[bins == index].mean())
+        for index, name in enumerate(_SIZES_PX)
+        if index in bins
+    }
 
 
 def _hull_scores(comparisons: Sequence[Comparison], confidence: float) -> HullScores | None:

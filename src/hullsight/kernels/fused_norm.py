@@ -61,7 +61,7 @@ def backward(
     plain, weighted = totals / len(x)
     terms = np.array([state[_MEAN], inverse_std * state[_SCALE], plain, weighted * inverse_std])
     # This pass works in place, so the lanes that the last group repeats get terms that do nothing.
-    repeated = np.tile(np.float32([[0], [1], [0], [0]]), -x.shape[1] % LANES)
+    repeated = np.tile(np.array([[0], [1], [0], [0]], np.float32), -x.shape[1] % LANES)
     whole = x.shape[1] // LANES * LANES
     terms = np.concatenate([terms[:, :whole], repeated, terms[:, whole:]], 1)
     run_parts(_through_norm, parts, threads, x, step, terms, d_x)

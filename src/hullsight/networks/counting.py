@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from hullsight.networks.csbi import ShuffledGroupConv
+from hullsight.networks.csbi import GSFEM, ShuffledGroupConv
 from hullsight.networks.deformable import DeformableDepthwiseConv
 
 _SIDE_PX = 640
@@ -32,6 +32,7 @@ def count_gflops(network: nn.Module) -> float:
             correction += defined - counted
 
     for module in probe.modules():
+        module.training = isinstance(module, GSFEM)  # which then runs each of its layers in turn
         module.register_forward_hook(count_special)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         probe(torch.zeros(1, 3, _SIDE_PX, _SIDE_PX))

@@ -1,12 +1,16 @@
 """CSBI-YOLO's modules: GS-FEM and EGU. Its loss, R-IoU-Focal, is in `training.box_losses`."""
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hullsight.architecture import Architecture, Branch
+from hullsight.geometry import Indices
+from hullsight.networks.channel_blocks import plan_blocks
 from hullsight.networks.fused_norm import norm_silu
 from hullsight.networks.yolov8 import Conv, batch_norm
 
@@ -26,8 +30,8 @@ def shuffle_order(channels: int, groups: int) -> Tensor:
 class ShuffledGroupConv(nn.Module):
     """A grouped convolution and a channel shuffle, then BN and SiLU (Eq. 1-2).
 
-    It runs as one dense convolution whose weights are zero between groups and already shuffled.
-    That computes the same, and libraries run it faster than groups of two to sixteen channels.
+    It trains as one dense convolution whose weights are zero between groups and already shuffled.
+    That computes the same, and libraries train it faster than groups of two to sixteen channels.
     """
 
     placement: Tensor
@@ -48,6 +52,7 @@ class ShuffledGroupConv(nn.Module):
         else:
             rows = shuffle_order(outputs, groups)
         self.register_buffer("placement", torch.cat([rows, columns]), persistent=False)
+        self._rows, self._columns = rows.numpy(), columns.numpy()
 
     def forward(self, x: Tensor) -> Tensor:
         outputs, group_inputs = self.weight.shape[:2]
@@ -57,6 +62,29 @@ class ShuffledGroupConv(nn.Module):
         dense = dense * connected[..., None, None].float()
         y = functional.conv2d(x, dense, padding=self.padding, dilation=self.dilation)
         return norm_silu(y, self.norm)
+
+    def in_order(self, x: Tensor, order: Indices) -> tuple[Tensor, Indices]:
+        """For inference: the same, from and to channels in an order. See `channel_blocks`."""
+        blocks = plan_blocks(self._columns[order], len(self._rows), self.groups)
+        if blocks.regrouping is not None:
+            x = _taken(x, 1, blocks.regrouping)
+        flat = self.weight.flatten(0, 1)
+        padded = torch.cat([flat[:1] * 0, flat])
+        weight = _taken(padded, 0, blocks.weights.ravel() + 1).unflatten(0, blocks.weights.shape)
+        y = functional.conv2d(x, weight, None, 1, self.padding, self.dilation, blocks.groups)
+        order, norm = self._rows.argsort()[blocks.rows], self.norm
+        statistics = (norm.running_mean, norm.running_var, norm.weight, norm.bias)
+        mean, variance, scale, shift = (_taken(one, 0, order) for one in statistics)
+        return functional.silu(
+            functional.batch_norm(y, mean, variance, scale, shift, eps=norm.eps)
+        ), order
+
+
+def _taken(values: Any, axis: int, places: Indices) -> Tensor:
+    taken: Tensor = values.index_select(
+        axis, torch.tensor(places, dtype=torch.int32, device=values.device)
+    )
+    return taken
 
 
 class SqueezeExcitation(nn.Module):
@@ -72,6 +100,12 @@ class SqueezeExcitation(nn.Module):
         weights: Tensor = self.up(self.down(squeezed).relu()).sigmoid()
         return x * weights[..., None, None]
 
+    def in_order(self, x: Tensor, order: Indices) -> tuple[Tensor, Indices]:
+        squeezed = functional.adaptive_avg_pool2d(x, 1).flatten(1)
+        hidden = functional.linear(squeezed, _taken(self.down.weight, 1, order), self.down.bias)
+        up = _taken(self.up.weight, 0, order), _taken(self.up.bias, 0, order)
+        return x * functional.linear(hidden.relu(), *up).sigmoid()[..., None, None], order
+
 
 class GSFEM(nn.Module):
     """Group-shuffle feature enhancement: parallel branches, fused by a 1x1 convolution."""
@@ -85,8 +119,19 @@ class GSFEM(nn.Module):
         self.fuse = Conv(len(self.branches) * channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.fuse(torch.cat([branch(x) for branch in self.branches], 1))
-        return y
+        if self.training:
+            y: Tensor = self.fuse(torch.cat([branch(x) for branch in self.branches], 1))
+            return y
+        channels, results, orders = self.fuse.conv.out_channels, [], []
+        branch: Any
+        for number, branch in enumerate(self.branches):
+            y, order = x, np.arange(channels)
+            for layer in branch:
+                y, order = layer.in_order(y, order)
+            results.append(y)
+            orders.append(order + number * channels)
+        weight = _taken(self.fuse.conv.weight, 1, np.concatenate(orders))
+        return norm_silu(functional.conv2d(torch.cat(results, 1), weight), self.fuse.norm)
 
 
 def _branch(

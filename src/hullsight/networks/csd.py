@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from hullsight.networks.csbi import SqueezeExcitation
 from hullsight.networks.deformable import DeformableDepthwiseConv
+from hullsight.networks.depthwise import DepthwiseConv
 from hullsight.networks.yolov8 import Conv, batch_norm
 
 
@@ -34,13 +35,13 @@ class ContextGuidedBlock(nn.Module):
         return x + y
 
     def _surroundings(self, x: Tensor) -> Tensor:
-        """In training, a 5x5 kernel with holes stands in for the dilated one.
+        """Where our kernel does not fit, a 5x5 kernel with holes trains for the dilated one.
 
         On a CPU in bf16, PyTorch's weight gradient for a dilated depthwise convolution reads
         memory that it never wrote, and now and then comes out as NaN.
         """
         weight = self.surrounding.weight
-        if not self.training:
+        if not self.training or isinstance(self.surrounding, DepthwiseConv):
             y: Tensor = self.surrounding(x)
             return y
         spread = weight.new_zeros(len(weight), 1, 5, 5)

@@ -1,6 +1,6 @@
 # The bundled shore model. docs/models.md has the command.
 view: shore
-epochs: 18
+epochs: 15
 image_size: 320
 crops_per_ship: 4
 mosaic: 0.5

@@ -75,7 +75,7 @@ def with_marina(
                 if rng.random() < 0.85:
                     direction_deg = berth_deg + 180 * rng.integers(2) + rng.normal(0, 2)
                     hull = np.array([*centre, *size, direction_deg])
-                    parts.append(_paste(drawn, boats[rng.integers(len(boats))], hull, rng))
+                    parts.append(_paste(drawn, boats[int(rng.integers(len(boats)))], hull, rng))
             place = place + step
     return drawn, Marks.concatenate(
         [marks, Marks.concatenate(parts)[len(marks) :].cropped(width, height)]

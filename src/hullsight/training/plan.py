@@ -1,6 +1,5 @@
 """What a run will do: its resolved settings, and the data that they lead to."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from hullsight.architecture import Architecture
 from hullsight.datasets.classes import choose_classes
-from hullsight.datasets.dataset import Sample
+from hullsight.datasets.dataset import Sample, digest_of
 from hullsight.datasets.reading import read_dataset
 from hullsight.errors import InputError
 from hullsight.geometry import DIRECTION
@@ -54,12 +53,7 @@ class TrainingData:
     @property
     def digest(self) -> str:
         """Tells whether a resumed run still sees the same images and labels."""
-        digest = hashlib.sha256()
-        for sample in self.train + self.val:
-            digest.update(f"{sample.path.name} {sample.width} {sample.height}".encode())
-            for label in sample.labels:
-                digest.update(label.name.encode() + label.box.round(2).tobytes())
-        return digest.hexdigest()[:16]
+        return digest_of(self.train + self.val)
 
     def evident_view(self) -> View:
         """Only from above are images georeferenced, or do keels point up and down the picture."""

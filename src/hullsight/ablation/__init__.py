@@ -1,0 +1,1 @@
+"""Training a grid of architectures, and telling their differences from noise."""

@@ -1,0 +1,93 @@
+"""Which architectures an ablation compares. The first is the baseline."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from hullsight.architecture import Architecture
+from hullsight.errors import InputError, validating
+from hullsight.files import StrPath
+from hullsight.model_files import View
+from hullsight.settings import Settings, read_yaml
+
+_PRESETS = Path(__file__).parent / "presets"
+MOST_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    architecture: Architecture
+    is_key: bool
+
+    def run_name(self, seed: int) -> str:
+        """From the architecture alone, so that tables with a row in common share its runs."""
+        words = re.sub(r"[^a-z0-9]+", "-", self.architecture.name.lower()).strip("-")[:60]
+        settings = self.architecture.model_dump_json(exclude_defaults=True)
+        return f"{words}-{hashlib.sha256(settings.encode()).hexdigest()[:6]}-seed{seed}"
+
+
+class Grid(Settings):
+    """Each row's switches, by its name. Key rows may be given more seeds than the others."""
+
+    rows: dict[str, dict[str, object]] = Field(min_length=2, max_length=MOST_ROWS)
+    key_rows: tuple[str, ...] = ()
+    view: View = "unknown"
+
+    @model_validator(mode="after")
+    def _check_key_rows(self) -> Self:
+        if unknown := set(self.key_rows) - self.rows.keys():
+            raise ValueError(f"key_rows names {min(unknown)}, which rows lacks")
+        return self
+
+    @classmethod
+    def load(cls, preset: StrPath) -> Self:
+        named = {path.stem: path for path in _PRESETS.glob("*.yaml")}
+        path = named.get(str(preset), Path(preset))
+        if not path.exists():
+            raise InputError(f"{preset}: no such preset; named are: {', '.join(sorted(named))}")
+        with validating(path):
+            return cls.model_validate(read_yaml(path))
+
+    @classmethod
+    def crossing(cls, switches: Mapping[str, object]) -> Self:
+        """Every combination of these switches left alone and set."""
+        if 2 ** len(switches) > MOST_ROWS:
+            raise InputError(f"--vary: {len(switches)} switches make over {MOST_ROWS} rows")
+        rows = {}
+        for chosen in sorted(product((True, False), repeat=len(switches)), key=sum):
+            used = {k: v for (k, v), on in zip(switches.items(), chosen, strict=True) if on}
+            words = [name if value is True else f"{name}={value}" for name, value in used.items()]
+            rows[" + ".join(words) or "baseline"] = used
+        return cls(rows=rows, key_rows=("baseline", list(rows)[-1]))
+
+    def on(self, base: Architecture) -> list[Row]:
+        keys = {*self.key_rows, next(iter(self.rows))}
+        rows = [Row(name, base.switched(one), name in keys) for name, one in self.rows.items()]
+        first_names: dict[Architecture, str] = {}
+        for row in rows:
+            if (first := first_names.setdefault(row.architecture, row.name)) != row.name:
+                raise InputError(f"the rows '{first}' and '{row.name}' are the same architecture")
+        return rows
+
+
+def changes(row: Row, baseline: Row) -> frozenset[tuple[str, object]]:
+    return frozenset(row.architecture) - frozenset(baseline.architecture)
+
+
+def synergies(rows: Sequence[Row]) -> list[tuple[Row, Row, Row]]:
+    """Each two rows of one change whose combination is a row too, and that row."""
+    by_changes = {changes(row, rows[0]): row for row in rows}
+    singles = [one for one in by_changes if len(one) == 1]
+    return [
+        (by_changes[first], by_changes[second], by_changes[first | second])
+        for index, first in enumerate(singles)
+        for second in singles[index + 1 :]
+        if first | second in by_changes
+    ]

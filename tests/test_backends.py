@@ -1,0 +1,128 @@
+"""Every back end, precision and number of streams finds the ships of the plain, serial run."""
+
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support.scripted import read_rows
+from support.videos import write_video
+
+import hullsight
+from hullsight.geometry import box_iou
+from hullsight.inference.loading import load_detector
+from hullsight.scenes.scene import Window
+from hullsight.scenes.sources import Source
+from hullsight.scenes.synthetic import write_synthetic_harbour
+from hullsight.streams import in_streams, thread_count
+
+
+@pytest.fixture(scope="module")
+def harbour(tmp_path_factory):
+    path = tmp_path_factory.mktemp("harbour") / "harbour.tif"
+    write_synthetic_harbour(path)
+    with Source(path).open() as scene:
+        size = scene.width, scene.height
+        return path, scene.read(Window(0, 0, *size), size).pixels
+
+
+def share_found(expected, found, least_iou):
+    assert len(expected) > 5
+    return np.mean(box_iou(expected.boxes[:, None], found.boxes).max(1) > least_iou)
+
+
+@pytest.mark.parametrize(("backend", "least_iou"), [("openvino", 0.9), ("openvino-fp32", 0.999)])
+def test_openvino_finds_the_same_ships(harbour, monkeypatch, backend, least_iou):
+    expected = load_detector("overhead").find(harbour[1], 0.5)
+    monkeypatch.setenv("HULLSIGHT_BACKEND", backend)
+    assert share_found(expected, load_detector("overhead").find(harbour[1], 0.4), least_iou) > 0.9
+
+
+def test_reduced_precision_keeps_far_coordinates_exact(harbour, monkeypatch):
+    """In bf16 a coordinate past 4,096 would be rounded to 32 px."""
+    strip = np.tile(harbour[1][256:512], (1, 8, 1))[:, :6400]
+    expected = load_detector("overhead").find(strip, 0.5)
+    expected = expected[expected.boxes[:, 0] > 4096]
+    monkeypatch.setenv("HULLSIGHT_BACKEND", "openvino")
+    found = load_detector("overhead").find(strip, 0.4)
+    assert len(expected)
+    assert np.median(np.abs(expected.boxes[:, None] - found.boxes).max(2).min(1)) < 0.5
+
+
+def test_openvino_is_the_default_and_loads_no_telemetry(monkeypatch):
+    monkeypatch.delenv("HULLSIGHT_BACKEND")
+    code = (
+        "import sys; from hullsight.inference.loading import load_detector as load;"
+        "load('overhead'); print([name for name in ('openvino', 'openvino_telemetry')"
+        " if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['openvino']\n"
+
+
+def test_an_unknown_back_end_is_refused(cli, harbour, monkeypatch):
+    monkeypatch.setenv("HULLSIGHT_BACKEND", "tensorrt")
+    assert "one of onnxruntime" in cli("detect", harbour[0], status=1).err
+
+
+def test_an_int8_export_finds_the_same_ships(cli, harbour, tmp_path, monkeypatch):
+    small = tmp_path / "int8.onnx"
+    cli("export", "overhead", "--int8", harbour[0], "-o", small)
+    expected = load_detector("overhead").find(harbour[1], 0.5)
+    for backend in ("onnxruntime", "openvino"):
+        monkeypatch.setenv("HULLSIGHT_BACKEND", backend)
+        found = load_detector(small).find(harbour[1], 0.3)
+        assert share_found(expected, found, 0.7) > 0.9 and len(found) < 2 * len(expected)
+    assert "only to detect" in cli("export", small, "-o", tmp_path / "again.onnx", status=1).err
+    Image.new("RGB", (64, 64)).save(tmp_path / "blank.png")
+    blank = cli("export", "overhead", "--int8", tmp_path / "blank.png", "-o", small, status=1)
+    assert "blank" in blank.err
+
+
+def test_streams_change_no_result(cli, harbour, tmp_path, monkeypatch):
+    (folder := tmp_path / "in").mkdir()
+    for index in range(6):
+        Image.fromarray(harbour[1][100 * index :][:256, :512]).save(folder / f"{index}.png")
+    (folder / "3.png").write_text("damaged")
+    video = write_video(
+        tmp_path / "pan.mp4",
+        np.arange(30) / 10,
+        lambda s: harbour[1][256:544, round(20 * s) :][:, :512],
+    )
+    results = []
+    for cores in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        ships, tracks = tmp_path / f"ships{cores}.csv", tmp_path / f"tracks{cores}.csv"
+        said = cli("detect", folder, harbour[0], "--tile", 512, "-o", ships, status=1).err
+        assert "3.png: not an image" in said
+        hullsight.track(video, "overhead", output=tracks)
+        results.append([read_rows(ships), read_rows(tracks)])
+    assert all(results[0]) and results[0] == results[1]
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.booleans(), st.integers(1, 4))
+def test_streams_act_as_map_does(count, failing, in_the_source, streams):
+    def items():
+        for item in range(count):
+            yield item if item != failing or not in_the_source else 1 // 0
+
+    def work(item):
+        return 1 // (item != failing) * item, thread_count(), threading.get_ident()
+
+    results = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "4")
+        try:
+            for result in in_streams(work, items(), streams, 2):
+                results.append(result)
+        except ZeroDivisionError:
+            assert failing < count
+        else:
+            assert failing >= count
+    assert [result[:2] for result in results] == [
+        (n, 4 // streams) for n in range(min(count, failing))
+    ]
+    assert all((result[2] == threading.get_ident()) == (streams == 1) for result in results)
