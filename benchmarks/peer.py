@@ -88,7 +88,9 @@ def scene(model, path, overlap_px):
         overlap_width_ratio=overlap,
         verbose=0,
     ).object_prediction_list
-    return [[Path(path).name, *map(float, one.bbox.to_xyxy()), one.score.value] for one in found]
+    return [
+        [Path(path).name, *map(float, one.bbox.to_xyxy()), float(one.score.value)] for one in found
+    ]
 
 
 def track(model, video):

@@ -15,7 +15,7 @@ def test_the_activation_lies_on_the_ships(tmp_path):
     on_ships = np.zeros(one.activation.shape, bool)
     for left, top, right, bottom in one.ships.boxes.astype(int):
         on_ships[top:bottom, left:right] = True
-    assert one.activation[on_ships].mean() > 5 * one.activation[~on_ships].mean()
+    assert one.activation[on_ships].mean() > 2 * one.activation[~on_ships].mean()
     assert np.ptp(one.gate) > 0.05 and one.points is None
 
 

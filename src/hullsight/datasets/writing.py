@@ -8,8 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hullsight.datasets import label_texts
 from hullsight.datasets.dataset import Dataset
+from hullsight.datasets.writers import Files, four_corners
+from hullsight.datasets.writers.coco import coco_files
+from hullsight.datasets.writers.dota import dota_files
+from hullsight.datasets.writers.voc import voc_files
+from hullsight.datasets.writers.yolo import centre_and_sides, yolo_files
 from hullsight.errors import InputError, OutputError
 from hullsight.files import new_folder
 from hullsight.progress import Progress
@@ -19,7 +23,7 @@ log = logging.getLogger(__name__)
 
 class _Format(NamedTuple):
     image_folder: str
-    write: Callable[[Dataset], label_texts.Files]
+    write: Callable[[Dataset], Files]
     holds: frozenset[str]
 
 
@@ -110,21 +114,19 @@ _YOLO_HOLDS = frozenset({"unused", "fractions", "spaces"})
 FORMATS = {
     "coco": _Format(
         "images/{split}",
-        label_texts.coco_files,
+        coco_files,
         _YOLO_HOLDS | {"hull", "outline", "keel", "difficult", "crowd", "source"},
     ),
     "yolo": _Format(
         "images/{split}",
-        lambda one: label_texts.yolo_files(one, label_texts.centre_and_sides),
+        lambda one: yolo_files(one, centre_and_sides),
         _YOLO_HOLDS,
     ),
     "yolo-obb": _Format(
         "images/{split}",
-        lambda one: label_texts.yolo_files(one, label_texts.four_corners),
+        lambda one: yolo_files(one, four_corners),
         _YOLO_HOLDS | {"hull"},
     ),
-    "voc": _Format("JPEGImages", label_texts.voc_files, frozenset({"difficult", "spaces"})),
-    "dota": _Format(
-        "{split}/images", label_texts.dota_files, frozenset({"hull", "difficult", "fractions"})
-    ),
+    "voc": _Format("JPEGImages", voc_files, frozenset({"difficult", "spaces"})),
+    "dota": _Format("{split}/images", dota_files, frozenset({"hull", "difficult", "fractions"})),
 }

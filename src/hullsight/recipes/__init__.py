@@ -59,6 +59,9 @@ class Recipe(Settings):
     zoom_out: Fraction
     captions: Fraction
 
+    def is_loose(self, image: Path) -> bool:
+        return not set(self.loose).isdisjoint(image.parts)
+
     @field_validator("view", "optimiser", "schedule", "sampling", mode="before")
     @classmethod
     def _any_case(cls, word: object) -> object:

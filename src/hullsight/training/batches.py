@@ -139,8 +139,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
             scene = Source(sample.path).open()
             scale = self._tiling.finest_scale(scene.width, scene.height, scene.pixel_size_m)
             cost = scene.pixels.nbytes if isinstance(scene, ArrayScene) else _OPEN_FILE_BYTES
-            loose = not set(self._recipe.loose).isdisjoint(sample.path.parts)
-            marks = Marks.of(sample.labels, self._classes, loose=loose)
+            marks = Marks.of(sample.labels, self._classes, loose=self._recipe.is_loose(sample.path))
             self._cache[index] = Example(scene, marks, scale), cost
             self._cache_room -= cost
         self._cache.move_to_end(index)

@@ -182,7 +182,9 @@ class Trainer:
         runner = torch_runner(self._average.network, self._fabric.autocast)
         detector = NetworkDetector(self._metadata, runner)
         comparisons = []
-        for sample in self._data.val:
+        # Against a loose label, a right box would count as a false alarm.
+        exact = [one for one in self._data.val if not self._recipe.is_loose(one.path)]
+        for sample in exact or self._data.val:
             with Source(sample.path).open() as scene:
                 ships = find_ships(scene, detector, LOWEST_SCORE)
             comparisons.append(Comparison(sample, ships, self._data.untyped))

@@ -1,0 +1,23 @@
+"""A set's labels as the text of each format's files. Paths are relative to the set's folder."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+import yaml
+
+from hullsight import geometry
+from hullsight.datasets.dataset import Dataset, Label, Sample
+from hullsight.geometry import Floats
+
+# Each file's path and text.
+Files = Iterator[tuple[str, str]]
+
+
+def four_corners(label: Label) -> Floats:
+    if label.outline is None:
+        return geometry.box_corners(label.box[None]).reshape(4, 2)
+    if len(label.outline) == 4:
+        return label.outline
+    return geometry.hull_corners(geometry.hull_around(label.outline)[None]).reshape(4, 2)
