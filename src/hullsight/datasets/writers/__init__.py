@@ -1,14 +1,9 @@
 """A set's labels as the text of each format's files. Paths are relative to the set's folder."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
-
-import numpy as np
-import yaml
+from collections.abc import Iterator
 
 from hullsight import geometry
-from hullsight.datasets.dataset import Dataset, Label, Sample
+from hullsight.datasets.dataset import Label
 from hullsight.geometry import Floats
 
 # Each file's path and text.
