@@ -118,7 +118,7 @@ def inference(model: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="shore", help="a trained csd-n, for real offsets")
+    parser.add_argument("--model", default="csd-n", help="a trained csd-n, for real offsets")
     parser.add_argument("--every", type=int, default=16, help="take every Nth image for the epoch")
     parser.add_argument("--step-batch", type=int, default=8)
     options = parser.parse_args()

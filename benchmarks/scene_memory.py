@@ -4,6 +4,7 @@ Each scene is 10 m sea with the port set into it every 2,000 px, as three uint16
 """
 
 import argparse
+import itertools
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -23,16 +24,18 @@ SENTINEL_PX, TEN_TIMES_PX, CELL_PX = 10_980, 34_722, 2048
 
 
 class Sampling(NetworkDetector):
-    """Runs the network on every Nth tile and repeats its ships between, to shorten long runs."""
+    """Runs the network on a few tiles in every N, to shorten long runs, and repeats its ships.
+
+    Those few are in a row, so that every stream takes its memory.
+    """
 
     def __init__(self, every: int) -> None:
         vars(self).update(vars(load_detector("overhead")))
-        self._every, self._tiles, self._last = every, 0, hullsight.Ships.of()
+        self._every, self._tiles, self._last = every, itertools.count(), hullsight.Ships.of()
 
     def find(self, pixels: Pixels, min_score: float) -> hullsight.Ships:
-        if self._tiles % self._every == 0:
+        if next(self._tiles) % self._every < 4:
             self._last = super().find(pixels, min_score)
-        self._tiles += 1
         return self._last
 
 
@@ -63,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("port", type=Path)
     parser.add_argument("folder", type=Path, help="needs 8 GB free")
-    parser.add_argument("--every", type=int, default=1, help="run the network on every Nth tile")
+    parser.add_argument("--every", type=int, default=1, help="run the network on 4 tiles in N")
     parser.add_argument("--sides", type=int, nargs="+", default=[SENTINEL_PX, TEN_TIMES_PX])
     options = parser.parse_args()
     print(machine())

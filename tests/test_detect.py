@@ -7,7 +7,8 @@ from PIL import Image
 from support.scripted import BlobDetector, read_rows, sea
 
 import hullsight
-from hullsight.model_files import locate
+from hullsight.inference.detector import NetworkDetector
+from hullsight.model_files import ModelMetadata, locate
 from hullsight.scenes.synthetic import write_synthetic_harbour
 
 
@@ -82,7 +83,7 @@ def test_one_damaged_image_is_named_and_the_others_are_written(cli, folder, tmp_
         (["-o", "ships.xlsx"], "unknown format"),
         (["-o", "a.png"], "one of the inputs"),
         (["-o", "notes.txt/ships.csv"], "cannot write"),
-        (["-m", "nothing"], "bundled are: overhead"),
+        (["-m", "nothing"], "bundled are: csd-n, overhead"),
         (["-m", "notes.txt"], "pickles are never loaded"),
         (["--classes", "boat"], "not one of: ship"),
         (["--labels", "coco"], "needs a new folder"),
@@ -106,6 +107,14 @@ def test_a_damaged_or_newer_model_is_explained(cli, folder, tmp_path):
     onnx.helper.set_model_props(model, {"hullsight": json.dumps({"format_version": 99})})
     onnx.save(model, tmp_path / "newer.onnx")
     assert "newer Hullsight" in cli("detect", folder, "-m", tmp_path / "newer.onnx", status=1).err
+
+
+def test_small_ships_odds_are_raised_by_their_size():
+    rows = [[100 + 150 * n, 100, side, side / 2, 0.2] for n, side in enumerate((96, 48, 24, 12, 6))]
+    metadata = ModelMetadata(architecture={}, classes=["ship"], image_size=320, small_ship_px=48)
+    detector = NetworkDetector(metadata, lambda _: [np.float32(rows).T[None]])
+    ships = detector.find(np.zeros((224, 800, 3), np.uint8), 0.1)
+    assert ships.scores[ships.boxes[:, 0].argsort()] == pytest.approx([0.2, 0.2, 1 / 3, 0.5, 0.5])
 
 
 def test_the_shore_model_names_types_in_real_photos(real_data):

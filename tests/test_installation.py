@@ -50,7 +50,7 @@ def test_the_demo_and_both_models_run(plain):
     run, folder = plain
     assert len(read_rows(folder / "demo/ships.csv")) > 5
     assert run("detect", "demo/ships.png", "-m", "shore").returncode == 0
-    assert "csd-n" in run("info", "shore").stdout
+    assert "buoy" in run("info", "shore").stdout
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ class ModelMetadata(BaseModel):
     sampling: Sampling = "crop"
     view: View = "unknown"
     confidence: float = Field(0.25, ge=0, le=1)
+    small_ship_px: float = Field(0, ge=0, le=4096)
     training_data: tuple[str, ...] = ()
     terms: str = ""
     parameters: int = 0

@@ -84,15 +84,15 @@ def test_contract(cli, toy_set, tmp_path, downloads, variant):
 
 
 def test_trained_offsets_survive_the_export():
-    """The bundled shore model's offsets are large, where one epoch on toys leaves them small."""
+    """The bundled csd-n's offsets are large, where one epoch on toys leaves them small."""
     from hullsight.model_files import locate
 
-    network, _ = load_network(locate("shore"))
+    network, _ = load_network(locate("csd-n"))
     offsets = []
     network.attend[0].far.offsets.register_forward_hook(lambda *call: offsets.append(call[2]))
     images = np.random.default_rng(0).random((1, 3, 8, 10), np.float32).repeat(16, 2).repeat(16, 3)
     (expected,) = torch_runner(network)(images)
     assert offsets[0].abs().max() > 0.5
-    stock = onnxruntime.InferenceSession(locate("shore")).run(None, {"images": images})
-    for (output,) in (stock, OnnxRunner(locate("shore"))(images)):
+    stock = onnxruntime.InferenceSession(locate("csd-n")).run(None, {"images": images})
+    for (output,) in (stock, OnnxRunner(locate("csd-n"))(images)):
         np.testing.assert_allclose(output, expected, atol=5e-3, rtol=1e-3)

@@ -32,7 +32,7 @@ def test_sampling_points_are_the_grid_moved_by_the_offsets():
 def test_the_command_sets_models_side_by_side_and_spares_its_input(cli, toy_set, toy_run, tmp_path):
     image, widths = tmp_path / "in.png", []
     image.write_bytes((toy_set / "images/val/val0.png").read_bytes())
-    for models in (["-m", toy_run], ["-m", toy_run, "-m", "shore"]):
+    for models in (["-m", toy_run], ["-m", toy_run, "-m", "csd-n"]):
         cli("explain", image, *models, "--gate", "--points", "-o", tmp_path / "why.png")
         widths.append(Image.open(tmp_path / "why.png").width)
     assert widths[1] == 2 * widths[0]

@@ -90,7 +90,9 @@ def _plan(
     else:
         raise InputError("give --arch to train from scratch, or --from to fine-tune a model")
     if parent and not recipe_name:
-        settings = {"image_size": parent.image_size, "sampling": parent.sampling, **settings}
+        settings = parent.model_dump(include={"image_size", "sampling", "small_ship_px"}) | dict(
+            settings
+        )
     recipe = load_recipe(recipe_name or ("fine-tune" if parent else "default"), settings)
     data = load_training_data(paths, recipe.untyped, classes)
     views = (recipe.view, parent.view if parent else "unknown", data.evident_view())

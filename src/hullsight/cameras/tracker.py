@@ -26,6 +26,7 @@ _TENTATIVE_S, _REPORTED_S, _LOST_S = 1.5, 2.0, 40.0
 _TRUSTED_S = 15.0
 # A track of faint detections only must also travel: towers and rocks look faintly like boats too.
 _LEAST_FAINT_SIGHTINGS, _LEAST_TRAVEL_WIDTHS, _LEAST_TRAVEL_PX = 8, 2.0, 20.0
+_STANDING_S = 5.0
 _CONFIDENT_SHARE = 0.1
 # Time behind another ship does not count, up to this.
 _HIDDEN_S = 600.0
@@ -86,7 +87,7 @@ class Tracker:
         strong = ships.scores >= self._min_score
         free_tracks, free_ships = list(self.tracks), set(range(len(ships)))
         # Faint newcomers choose last, or a stray second box on a ship would inherit its detections.
-        credible = {track for track in free_tracks if track.id or track.confident}
+        credible = {track for track in free_tracks if track.id or track.confident or _stands(track)}
         for first, confident, loosely in product((True, False), (True, False), (False, True)):
             # Only a confident detection that fits well may revive a track after a long absence.
             wait_s = self._wait_s(_REPORTED_S if confident else _TRUSTED_S)
@@ -185,6 +186,12 @@ class Tracker:
             track.hidden = traceable and bool(covered[nearer & others].sum() >= _HIDDEN_SHARE)
             if track.hidden:
                 track.accounted_s = time_s
+
+
+def _stands(track: Track) -> bool:
+    """A buoy or a mast, however faint: a boat that passes close must not take its detections."""
+    moved_px = np.hypot(*geometry.box_centres(track.box - track.first_box))
+    return track.seen_s - track.first_s >= _STANDING_S and bool(moved_px < _LEAST_TRAVEL_PX)
 
 
 def _travels(track: Track) -> bool:

@@ -18,6 +18,8 @@ Tensor = NDArray[np.float32]
 # From [batch, 3, height, width] in [0, 1] to the outputs of an exported file.
 Runner = Callable[[Tensor], Sequence[Tensor]]
 
+_MOST_GAIN = 4
+
 
 class Detector(Protocol):
     @property
@@ -65,7 +67,7 @@ class NetworkDetector:
     def find(self, pixels: Pixels, min_score: float) -> Ships:
         height, width = pixels.shape[:2]
         main, *extra = (output[0] for output in self._run(network_input(pixels)))
-        scores = main[4:].max(0)
+        scores = _favouring_small(main[4:].max(0), main[2:4].max(0), self.metadata.small_ship_px)
         anchors = np.flatnonzero(scores >= min_score)
         if not len(anchors):
             return Ships.of()
@@ -78,6 +80,17 @@ class NetworkDetector:
         classes = self._classes[main[4:, anchors].argmax(0)]
         ships = Ships.of(visible, scores[anchors], classes, hulls, has_bow)
         return ships[geometry.box_areas(visible) > 0].without_duplicates()
+
+
+def _favouring_small(scores: Tensor, lengths_px: Tensor, small_ship_px: float) -> Tensor:
+    """A network learns to score a box by its overlap with the truth, which for a small ship is
+    poor even when it is plainly there. So the odds of one are raised, the more the smaller it is.
+    """
+    if not small_ship_px:
+        return scores
+    gains = small_ship_px / lengths_px.clip(small_ship_px / _MOST_GAIN, small_ship_px)
+    raised: Tensor = scores * gains / (1 + scores * (gains - 1))
+    return raised
 
 
 def network_input(pixels: Pixels) -> Tensor:

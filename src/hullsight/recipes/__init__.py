@@ -31,6 +31,7 @@ class Recipe(Settings):
     view: View
     untyped: tuple[str, ...]
     loose: tuple[str, ...]
+    small_ship_px: float = Field(ge=0, le=4096)
     terms: str
 
     optimiser: Literal["muon", "adamw", "sgd"]

@@ -6,6 +6,7 @@ seed: 0
 view: unknown            # overhead or shore; unknown asks the starting model, then the labels
 untyped: [other, unknown]  # class names that mean "a ship, type unknown"
 loose: []                # folders whose boxes are loose: they teach what a ship is, but not its size
+small_ship_px: 0         # the model raises its scores of ships under this size; the weights are the same
 terms: ""                # terms of use, stored in the model
 
 optimiser: muon          # or adamw, sgd

@@ -4,6 +4,7 @@ epochs: 42
 image_size: 320
 mosaic: 0.7
 scale: [0.55, 1.4]
+small_ship_px: 48
 validate_every: 6
 terms: >-
   Trained partly on imagery that is for research only or has no stated terms (Google Earth

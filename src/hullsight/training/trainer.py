@@ -66,7 +66,9 @@ class Trainer:
             training_data=config.training_data,
             parameters=count_parameters(network),
             gflops=count_gflops(network),
-            **recipe.model_dump(include={"image_size", "sampling", "view", "terms"}),
+            **recipe.model_dump(
+                include={"image_size", "sampling", "small_ship_px", "view", "terms"}
+            ),
         )
         self._network = network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = MovingAverage(network, recipe.ema_decay)
