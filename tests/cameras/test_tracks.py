@@ -182,3 +182,30 @@ def test_a_wrong_command_is_explained(cli, tmp_path, monkeypatch, options, cause
             status=1,
         ).err
     )
+
+
+def test_a_boat_that_leaves_past_a_faint_buoy_does_not_turn_into_it(tmp_path):
+    lines = []
+    for number in range(1, 200):
+        lines.append(f"{number},-1,29,266,6,6,0.2\n")
+        # It is lost from sight shortly before the buoy, at 20 px a second.
+        if (x := 440 - 4 * number) > 70:
+            lines.append(f"{number},-1,{x},262,10,6,0.6\n")
+    (boxes := tmp_path / "boxes.txt").write_text("".join(lines))
+    (track,) = hullsight.track(detections=boxes, fps=5, conf=0.4).tracks
+    assert track["last_s"] < 20
+
+
+def test_the_bundled_model_follows_two_distant_boats(real_data, tmp_path):
+    hullsight.track(real_data / "video/two-boats-crossing.mp4", output=tmp_path / "out.csv")
+    paths = {}
+    for row in read_rows(tmp_path / "out.csv"):
+        if row["class"] != "buoy" and row["score"]:
+            paths.setdefault(row["track_id"], []).append(
+                (float(row["time_s"]), float(row["x_min"]))
+            )
+    moving = [path for path in paths.values() if path[0][1] - path[-1][1] > 200]
+    speedboat, passenger = sorted(moving, key=lambda path: path[-1][0])
+    assert passenger[0][1] > 550 and passenger[-1][1] < 100
+    assert speedboat[-1][0] < 34
+    assert len(paths) <= 3
