@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from hullsight.errors import InputError
 from hullsight.files import MOST_SETTINGS_MB, read_text
@@ -33,6 +33,14 @@ class Settings(BaseModel):
     @classmethod
     def _any_spelling(cls, given: Any) -> Any:
         return normal_keys(given) if isinstance(given, dict) else given
+
+
+def _lower_case(word: object) -> object:
+    return word.lower() if isinstance(word, str) else word
+
+
+# Annotates a choice among words, so that they may be typed in any case.
+ANY_CASE = BeforeValidator(_lower_case)
 
 
 def normal_keys(settings: dict[str, Any]) -> dict[str, Any]:

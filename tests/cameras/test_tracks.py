@@ -196,6 +196,15 @@ def test_a_boat_that_leaves_past_a_faint_buoy_does_not_turn_into_it(tmp_path):
     assert track["last_s"] < 20
 
 
+def test_a_bird_is_no_ship_and_a_speedboat_is(tmp_path):
+    frames = [
+        [(10 + 11 * n, 230, 14 + 11 * n, 233), (10 + 8 * n, 300, 20 + 8 * n, 305)]
+        for n in range(30)
+    ]
+    _, rows = tracked(tmp_path, frames)
+    assert {row["y_min"] for row in rows} == {"300.0"}
+
+
 def test_the_bundled_model_follows_two_distant_boats(real_data, tmp_path):
     hullsight.track(real_data / "video/two-boats-crossing.mp4", output=tmp_path / "out.csv")
     paths = {}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -14,7 +14,7 @@ from hullsight.architecture import Architecture
 from hullsight.errors import InputError, validating
 from hullsight.files import StrPath
 from hullsight.model_files import View
-from hullsight.settings import Settings, read_yaml
+from hullsight.settings import ANY_CASE, Settings, read_yaml
 
 _PRESETS = Path(__file__).parent / "presets"
 MOST_ROWS = 256
@@ -38,7 +38,7 @@ class Grid(Settings):
 
     rows: dict[str, dict[str, object]] = Field(min_length=2, max_length=MOST_ROWS)
     key_rows: tuple[str, ...] = ()
-    view: View = "unknown"
+    view: Annotated[View, ANY_CASE] = "unknown"
 
     @model_validator(mode="after")
     def _check_key_rows(self) -> Self:

@@ -27,6 +27,8 @@ _TRUSTED_S = 15.0
 # A track of faint detections only must also travel: towers and rocks look faintly like boats too.
 _LEAST_FAINT_SIGHTINGS, _LEAST_TRAVEL_WIDTHS, _LEAST_TRAVEL_PX = 8, 2.0, 20.0
 _STANDING_S = 5.0
+# Faster than a jet ski at 45 knots, for its size: a bird.
+_MOST_LENGTHS_A_SECOND = 8
 _CONFIDENT_SHARE = 0.1
 # Time behind another ship does not count, up to this.
 _HIDDEN_S = 600.0
@@ -36,6 +38,8 @@ _LEAST_PASSES = 3.5
 _GATE = 18.0
 # A box cut short by another ship, or jolted, may fail the gate and still overlap this much.
 _LOOSE_IOU = 0.25
+# A small boat that is lost could be anywhere, but it has not become the island behind it.
+_MOST_FAINT_GROWTH = 3
 _FAR = 1e6
 # A detection this far inside a ship that is accounted for is a piece of it, unless it is small.
 _PIECE_INSIDE, _PIECE_AREA = 0.8, 0.25
@@ -57,12 +61,17 @@ class Track:
     accounted_s: float = 0
     hidden: bool = False
     confident_sightings: int = 0
+    usual_length_px: float = 0
     votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
     def confident(self) -> bool:
         """One good score among hundreds of faint ones is luck."""
         return self.confident_sightings >= max(_CONFIDENT_SHARE * self.sightings, 1)
+
+    @property
+    def moved_px(self) -> float:
+        return float(np.hypot(*geometry.box_centres(self.box - self.first_box)))
 
     @property
     def type(self) -> str:
@@ -98,7 +107,9 @@ class Tracker:
                 if (track in credible) == first and (revives or time_s - track.seen_s <= wait_s)
             ]
             rows = [row for row in sorted(free_ships) if strong[row] == confident]
-            for track, row in _pairs(tracks, ships.boxes, rows, time_s, loosely):
+            for track, row in _pairs(
+                tracks, ships.boxes, rows, time_s, loosely, faint=not confident
+            ):
                 track.motion.correct(
                     ships.boxes[row], time_s, faint=track.confident and not confident
                 )
@@ -155,6 +166,8 @@ class Tracker:
         track.seen_s = track.accounted_s = time_s
         track.hidden = False
         track.sightings += 1
+        length_px = float(geometry.box_sides(track.box).max())
+        track.usual_length_px += (length_px - track.usual_length_px) / min(track.sightings, 10)
         track.confident_sightings += track.score >= self._min_score
         track.evidence += max(track.score, 0.5 * (track.score >= self._min_score))
         # A near, confident view says more about the type than many distant ones.
@@ -167,6 +180,7 @@ class Tracker:
             and track.evidence >= _LEAST_EVIDENCE
             and time_s - track.first_s >= _LEAST_AGE_S
             and (track.confident or _travels(track))
+            and not _flies(track)
         ):
             track.id = self._last_id = max(self._last_id + 1, least_id)
 
@@ -190,20 +204,32 @@ class Tracker:
 
 def _stands(track: Track) -> bool:
     """A buoy or a mast, however faint: a boat that passes close must not take its detections."""
-    moved_px = np.hypot(*geometry.box_centres(track.box - track.first_box))
-    return track.seen_s - track.first_s >= _STANDING_S and bool(moved_px < _LEAST_TRAVEL_PX)
+    return track.seen_s - track.first_s >= _STANDING_S and track.moved_px < _LEAST_TRAVEL_PX
+
+
+def _flies(track: Track) -> bool:
+    speed_px_s = min(
+        np.hypot(*track.motion.velocity_px_s), track.moved_px / (track.seen_s - track.first_s)
+    )
+    return bool(speed_px_s > _MOST_LENGTHS_A_SECOND * geometry.box_sides(track.box).max())
 
 
 def _travels(track: Track) -> bool:
     """By its speed and by its place: a jumping box fakes the one, a panning camera the other."""
     travel_px = np.hypot(*track.motion.velocity_px_s) * min(track.seen_s - track.first_s, 5)
-    travel_px = min(travel_px, np.hypot(*geometry.box_centres(track.box - track.first_box)))
+    travel_px = min(travel_px, track.moved_px)
     needed_px = max(_LEAST_TRAVEL_WIDTHS * (track.box[2] - track.box[0]), _LEAST_TRAVEL_PX)
     return track.sightings >= _LEAST_FAINT_SIGHTINGS and bool(travel_px >= needed_px)
 
 
 def _pairs(
-    tracks: list[Track], boxes: Floats, rows: list[int], time_s: float, loosely: bool
+    tracks: list[Track],
+    boxes: Floats,
+    rows: list[int],
+    time_s: float,
+    loosely: bool,
+    *,
+    faint: bool,
 ) -> list[tuple[Track, int]]:
     if not tracks or not rows:
         return []
@@ -218,6 +244,9 @@ def _pairs(
         # and a passing doubt yields to an established ship.
         doubt = np.log(variances).sum(1) + [8 * (track.id is None) for track in tracks]
         costs = np.where(misses <= _GATE, misses + doubt[:, None], _FAR)
+    if faint:
+        lengths = np.array([track.usual_length_px for track in tracks])
+        costs[geometry.box_sides(boxes[rows]).max(1) > _MOST_FAINT_GROWTH * lengths[:, None]] = _FAR
     chosen = zip(*linear_sum_assignment(costs), strict=True)
     return [(tracks[track], rows[row]) for track, row in chosen if costs[track, row] < _FAR]
 

@@ -9,13 +9,12 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    field_validator,
 )
 
 from hullsight.errors import InputError, validating
 from hullsight.files import StrPath
 from hullsight.model_files import Sampling, View
-from hullsight.settings import Settings, normal_keys, read_yaml
+from hullsight.settings import ANY_CASE, Settings, normal_keys, read_yaml
 
 _FOLDER = Path(__file__).parent
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -28,24 +27,24 @@ class Recipe(Settings):
     image_size: int = Field(ge=64, le=4096, multiple_of=32)
     batch_size: PositiveInt
     seed: int = Field(ge=0, lt=2**32)
-    view: View
+    view: Annotated[View, ANY_CASE]
     untyped: tuple[str, ...]
     loose: tuple[str, ...]
     small_ship_px: float = Field(ge=0, le=4096)
     terms: str
 
-    optimiser: Literal["muon", "adamw", "sgd"]
+    optimiser: Annotated[Literal["muon", "adamw", "sgd"], ANY_CASE]
     learning_rate: PositiveFloat
     momentum: float = Field(ge=0, lt=1)
     weight_decay: NonNegativeFloat
     warmup_epochs: NonNegativeFloat
-    schedule: Literal["linear", "cosine"]
+    schedule: Annotated[Literal["linear", "cosine"], ANY_CASE]
     final_rate_factor: Fraction
     ema_decay: Fraction
     mixed_precision: bool
     validate_every: PositiveInt
 
-    sampling: Sampling
+    sampling: Annotated[Sampling, ANY_CASE]
     crops_per_ship: PositiveInt
     mosaic: Fraction
     calm_share: Fraction
@@ -62,11 +61,6 @@ class Recipe(Settings):
 
     def is_loose(self, image: Path) -> bool:
         return not set(self.loose).isdisjoint(image.parts)
-
-    @field_validator("view", "optimiser", "schedule", "sampling", mode="before")
-    @classmethod
-    def _any_case(cls, word: object) -> object:
-        return word.lower() if isinstance(word, str) else word
 
 
 def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:
