@@ -17,7 +17,8 @@ from hullsight.ships import Ships
 from hullsight.streams import in_streams
 
 _EDGE_PX = 4
-_PIXELS_AT_ONCE = 2 * DEFAULT_TILE_PX**2
+# A network takes about 180 bytes a pixel, and a scene is to be searched in under 1.5 GB.
+_PIXELS_AT_ONCE = DEFAULT_TILE_PX**2
 
 
 def find_ships(
