@@ -7,17 +7,20 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import stats
-from support.scripted import sea
+from support.scripted import BlobDetector, sea
 from support.toy_sets import QUICK
 
 import hullsight
 from hullsight.ablation.grid import Grid, synergies
 from hullsight.ablation.ledger import METRICS, Ledger
 from hullsight.ablation.plots import synergy
+from hullsight.ablation.results import measure
 from hullsight.ablation.slices import kinds_of_ship
 from hullsight.ablation.statistics import compare
 from hullsight.architecture import Architecture
+from hullsight.datasets.classes import choose_classes
 from hullsight.datasets.dataset import Label, Sample
+from hullsight.datasets.reading import read_dataset
 from hullsight.evaluation.comparison import Comparison
 from hullsight.evaluation.scoring import score
 from hullsight.scenes.scene import ArrayScene
@@ -39,18 +42,29 @@ def test_a_study_stops_goes_on_and_never_repeats_a_run(cli, toy_set, toy_run, tm
     table = json.loads((study / "table.json").read_text())
     runs = sorted((study / "runs").glob("yolov8-n-??????-seed?"))
     assert (runs[0] / "model.onnx").read_bytes() == (toy_run / "model.onnx").read_bytes()
-    reports = [hullsight.evaluate(toy_set, run) for run in runs]
-    for metric in METRICS:
-        values = [getattr(report, metric) for report in reports]
-        found = table["rows"][0]["scores"]["all"][metric]
-        assert (found["mean"], found["spread"]) == pytest.approx(
-            (np.mean(values), np.std(values, ddof=1))
-        )
+    assert [row["seeds"] for row in table["rows"]] == [2, 1]
     assert table["rows"][1]["parameters"] == table["rows"][0]["parameters"] + 4
     assert table["rows"][1]["frames_a_second"] > 0 and Image.open(study / "curves.png").width
 
     next((study / "results").iterdir()).write_text("damaged")
     assert "is damaged" in cli(*command, "--epochs", 3, status=1).err
+
+
+def test_a_run_is_scored_as_eval_scores_it(toy_set):
+    class HalfBlind(BlobDetector):
+        def find(self, pixels, min_score):
+            ships = super().find(pixels, min_score)
+            return ships if pixels[..., 1].max() > 200 else ships[:0]  # only the white boats
+
+    merged = "ship=tanker+sailing"
+    (dataset,) = choose_classes([read_dataset(toy_set)], merged)
+    ledgers = measure(dataset.splits["train"], HalfBlind(), set())
+    clear, dark = (ledgers[name].measures(np.ones((8, 1)), 0.25) for name in ("all", "dark"))
+    report = hullsight.evaluate(toy_set, HalfBlind(), split="train", classes=merged)
+    assert 0 < report.recall < 1 and dark["recall"][0] == 0
+    assert [clear[name][0] for name in METRICS] == pytest.approx(
+        [getattr(report, name) for name in METRICS]
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -80,6 +94,8 @@ def test_a_gain_must_exceed_both_the_images_noise_and_the_seeds():
         return np.array(seeds)[:, None] + luck + own_luck * np.append(0, luck[:0:-1])
 
     base = 0.50, 0.51, 0.52
+    (alone,) = compare([row(*base)])
+    assert (alone.mean, alone.spread) == pytest.approx((0.51, 0.01))
     _, gain = compare([row(*base), row(0.56, 0.57, 0.59)])
     oracle = stats.ttest_ind([0.56, 0.57, 0.59], base).confidence_interval()
     assert gain.difference.seed_noise == pytest.approx((oracle.high - oracle.low) / 2)

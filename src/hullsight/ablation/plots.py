@@ -57,10 +57,10 @@ def draw_synergy(path: Path, table: Table, rows: Sequence[Row]) -> None:
         path.unlink(missing_ok=True)
         return
     names = [row.name for row in rows if any(row in triple[:2] for triple in triples)]
-    figure = Figure(figsize=(4 + 4 * len(names), 1.3 + len(names)), layout="constrained")
+    figure = Figure(figsize=(4 + 4 * len(names), 1.5 + len(names)), layout="constrained")
     metrics = ("precision", "recall", "map50", "map50_95")
     most = max(100 * abs(synergy(table, one, metric)) for one in triples for metric in metrics) or 1
-    for axes, metric in zip(figure.subplots(1, 4), metrics, strict=True):
+    for axes, metric in zip(figure.subplots(1, 4, sharey=True), metrics, strict=True):
         points = np.full((len(names), len(names)), np.nan)
         for triple in triples:
             i, j = (names.index(row.name) for row in triple[:2])
@@ -68,7 +68,7 @@ def draw_synergy(path: Path, table: Table, rows: Sequence[Row]) -> None:
         image = axes.imshow(points, cmap="RdBu_r", vmin=-1.5 * most, vmax=1.5 * most)
         for i, j in np.argwhere(np.isfinite(points)):
             axes.text(j, i, f"{points[i, j]:+.1f}", ha="center", va="center")
-        axes.set_xticks(range(len(names)), names, rotation=20, parse_math=False)
+        axes.set_xticks(range(len(names)), names, rotation=20, ha="right", parse_math=False)
         axes.set_yticks(range(len(names)), names, parse_math=False)
         axes.set_title(TITLES[metric])
     figure.colorbar(image, ax=figure.axes, label="synergy, in points", shrink=0.8)
