@@ -14,7 +14,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from hullsight.errors import InputError
-from hullsight.files import MOST_SETTINGS_MB, read_text
+from hullsight.files import MOST_SETTINGS_MB, StrPath, read_text
 
 MOST_DEPTH = 32
 # Aliases let a few lines stand for billions of values.
@@ -45,6 +45,15 @@ ANY_CASE = BeforeValidator(_lower_case)
 
 def normal_keys(settings: dict[str, Any]) -> dict[str, Any]:
     return {re.sub(r"[ -]", "_", key.lower()): value for key, value in settings.items()}
+
+
+def locate_yaml(name: StrPath, folder: Path, kind: str) -> Path:
+    """One of the files in `folder` by its stem, or else the path that `name` is."""
+    named = {path.stem: path for path in folder.glob("*.yaml")}
+    path = named.get(str(name), Path(name))
+    if not path.exists():
+        raise InputError(f"{name}: no such {kind}; named are: {', '.join(sorted(named))}")
+    return path
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from hullsight.architecture import Architecture
 from hullsight.errors import InputError, validating
 from hullsight.files import StrPath
 from hullsight.model_files import View
-from hullsight.settings import ANY_CASE, Settings, read_yaml
+from hullsight.settings import ANY_CASE, Settings, locate_yaml, read_yaml
 
 _PRESETS = Path(__file__).parent / "presets"
 MOST_ROWS = 256
@@ -48,10 +48,7 @@ class Grid(Settings):
 
     @classmethod
     def load(cls, preset: StrPath) -> Self:
-        named = {path.stem: path for path in _PRESETS.glob("*.yaml")}
-        path = named.get(str(preset), Path(preset))
-        if not path.exists():
-            raise InputError(f"{preset}: no such preset; named are: {', '.join(sorted(named))}")
+        path = locate_yaml(preset, _PRESETS, "preset")
         with validating(path):
             return cls.model_validate(read_yaml(path))
 

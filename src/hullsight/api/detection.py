@@ -4,7 +4,6 @@ import logging
 import math
 import os
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -19,7 +18,6 @@ from hullsight.inference.detector import Detector
 from hullsight.inference.loading import load_detector
 from hullsight.model_files import bundled_names
 from hullsight.outputs.writing import Outputs
-from hullsight.progress import Progress
 from hullsight.scenes import ground
 from hullsight.scenes.journal import Journal, journal_beside
 from hullsight.scenes.scene import Scene
@@ -129,21 +127,14 @@ class _Job:
     def run(
         self, sources: Sequence[Source], journal: Journal, failures: dict[Source, str]
     ) -> list[Findings]:
-        def attempt(source: Source) -> Findings | str:
-            try:
-                return failures.get(source) or self._survey_scene(source, journal)
-            except InputError as error:
-                return str(error)
-
-        findings, progress = [], Progress("Images", len(sources))
-        outcomes = for_each_source(attempt, sources, thread_safe=self._detector.thread_safe)
-        with closing(outcomes):
-            for source, outcome in zip(sources, outcomes, strict=True):
-                if isinstance(outcome, str):
-                    failures[source] = outcome
-                else:
-                    findings.append(outcome)
-                progress.advance()
+        findings, pending = [], [source for source in sources if source not in failures]
+        work = partial(self._survey_scene, journal=journal)
+        outcomes = for_each_source(work, pending, thread_safe=self._detector.thread_safe)
+        for source, outcome in zip(pending, outcomes, strict=True):
+            if isinstance(outcome, InputError):
+                failures[source] = str(outcome)
+            else:
+                findings.append(outcome)
         if self._ais and findings:
             from hullsight.scenes.identification import identify
 

@@ -19,7 +19,6 @@ from hullsight.files import StrPath, write_text
 from hullsight.inference.detector import Detector
 from hullsight.inference.loading import load_detector
 from hullsight.outputs.coco_results import write_coco_results
-from hullsight.progress import Progress
 from hullsight.scenes.search import find_ships
 from hullsight.scenes.sources import Source, for_each_source
 from hullsight.ships import Ships
@@ -93,22 +92,17 @@ def evaluate(
 def _detect(
     samples: Sequence[Sample], detector: Detector, min_score: float, unreadable: list[str]
 ) -> list[tuple[Sample, Ships]]:
-    def attempt(source: Source) -> Ships | str:
-        try:
-            with source.open() as scene:
-                return find_ships(scene, detector, min_score)
-        except InputError as error:
-            return str(error)
+    def search(source: Source) -> Ships:
+        with source.open() as scene:
+            return find_ships(scene, detector, min_score)
 
-    pairs, progress = [], Progress("Images", len(samples))
-    sources = [Source(sample.path) for sample in samples]
-    outcomes = for_each_source(attempt, sources, thread_safe=detector.thread_safe)
+    pairs, sources = [], [Source(sample.path) for sample in samples]
+    outcomes = for_each_source(search, sources, thread_safe=detector.thread_safe)
     for sample, outcome in zip(samples, outcomes, strict=True):
-        if isinstance(outcome, str):
-            unreadable.append(outcome)
+        if isinstance(outcome, InputError):
+            unreadable.append(str(outcome))
         else:
             pairs.append((sample, outcome))
-        progress.advance()
     return pairs
 
 

@@ -11,10 +11,10 @@ from pydantic import (
     PositiveInt,
 )
 
-from hullsight.errors import InputError, validating
+from hullsight.errors import validating
 from hullsight.files import StrPath
 from hullsight.model_files import Sampling, View
-from hullsight.settings import ANY_CASE, Settings, normal_keys, read_yaml
+from hullsight.settings import ANY_CASE, Settings, locate_yaml, normal_keys, read_yaml
 
 _FOLDER = Path(__file__).parent
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -64,11 +64,8 @@ class Recipe(Settings):
 
 
 def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:
-    named = {path.stem: path for path in _FOLDER.glob("*.yaml")}
-    path = named.get(str(recipe), Path(recipe))
-    if not path.exists():
-        raise InputError(f"{recipe}: no such recipe; named are: {', '.join(sorted(named))}")
+    path, default = locate_yaml(recipe, _FOLDER, "recipe"), _FOLDER / "default.yaml"
     with validating(path):
-        stored = Recipe.model_validate(read_yaml(named["default"]) | normal_keys(read_yaml(path)))
+        stored = Recipe.model_validate(read_yaml(default) | normal_keys(read_yaml(path)))
     with validating("recipe setting"):
         return Recipe.model_validate({**stored.model_dump(), **overrides})

@@ -3,7 +3,8 @@
 import glob
 import logging
 import math
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TypeVar
 
 from hullsight.errors import InputError
 from hullsight.geometry import Pixels
+from hullsight.progress import Progress
 from hullsight.scenes import sentinel2
 from hullsight.scenes.photos import photo_header, read_photo, read_thumbnail
 from hullsight.scenes.scene import Scene, Window
@@ -66,14 +68,27 @@ class Source:
 
 
 def for_each_source(
-    work: Callable[[Source], _Result], sources: Iterable[Source], *, thread_safe: bool
-) -> Generator[_Result, None, None]:
-    """`map`, with small photos several at once. A large scene shares out its tiles instead."""
-    for small, group in groupby(
-        sources, lambda source: thread_safe and _is_small_photo(source.path)
-    ):
+    work: Callable[[Source], _Result], sources: Sequence[Source], *, thread_safe: bool
+) -> list[_Result | InputError]:
+    """Each source's result, or what is wrong with it.
+
+    Small photos are done several at once. A large scene shares out its tiles instead.
+    """
+
+    def attempt(source: Source) -> _Result | InputError:
+        try:
+            return work(source)
+        except InputError as error:
+            return InputError(str(error))  # without the traceback, which holds the pixels
+
+    outcomes, progress = [], Progress("Images", len(sources))
+    for small, group in groupby(sources, lambda one: thread_safe and _is_small_photo(one.path)):
         members = list(group)
-        yield from in_streams(work, members, len(members) // 2 if small else 1)
+        with closing(in_streams(attempt, members, len(members) // 2 if small else 1)) as stream:
+            for outcome in stream:
+                outcomes.append(outcome)
+                progress.advance()
+    return outcomes
 
 
 def _is_small_photo(path: Path) -> bool:
