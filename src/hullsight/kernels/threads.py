@@ -4,10 +4,41 @@ The parts are fixed by the data's shape and write to memory of their own, so the
 threads never changes a result.
 """
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+
+_Region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+def run_parts(kernel: Callable[..., None], parts: int, threads: int, *arguments: object) -> None:
+    """Calls `kernel(first, last, *arguments)` on ranges that together cover all parts."""
+    count = min(threads, parts)
+    if count <= 1:
+        kernel(0, parts, *arguments)
+        return
+    kernel(0, 0, *arguments)  # does nothing but compile, which is best done by one thread
+    numbers, errors = iter(range(count)), []
+
+    def work() -> None:
+        try:
+            for number in numbers:
+                kernel(parts * number // count, parts * (number + 1) // count, *arguments)
+        except BaseException as error:
+            errors.append(error)
+
+    if "torch" in sys.modules and (openmp := _pytorchs_openmp()):
+        # Its threads spin between operators, so any others would fight them for the cores.
+        openmp.GOMP_parallel(_Region(lambda _: work()), None, count, 0)
+    else:
+        others = [_pool(os.getpid()).submit(work) for _ in range(count - 1)]
+        work()
+        wait(others)
+    if errors:
+        raise errors[0]
 
 
 @cache
@@ -16,15 +47,9 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "hullsight-kernel")
 
 
-def run_parts(kernel: Callable[..., None], parts: int, threads: int, *arguments: object) -> None:
-    """Calls `kernel(first, last, *arguments)` on ranges that together cover all parts."""
-    count = max(min(threads, parts), 1)
-    ranges = [(parts * index // count, parts * (index + 1) // count) for index in range(count)]
-    if count > 1:
-        kernel(0, 0, *arguments)  # does nothing but compile, which is best done by one thread
-    others = [_pool(os.getpid()).submit(kernel, *span, *arguments) for span in ranges[1:]]
+@cache
+def _pytorchs_openmp() -> ctypes.CDLL | None:
     try:
-        kernel(*ranges[0], *arguments)
-    finally:
-        for other in others:
-            other.result()
+        return ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD) if sys.platform == "linux" else None
+    except OSError:  # built on another OpenMP
+        return None

@@ -124,7 +124,7 @@ class Trainer:
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_lr"] * factor
         device = self._fabric.device
-        images = batch.pixels.to(device).permute(0, 3, 1, 2).float().div_(255)
+        images = batch.pixels.to(device).float().div_(255).permute(0, 3, 1, 2)
         targets = Targets(*(part.to(device) for part in batch.targets))
         losses = detection_losses(self._model(images), targets, self._config.architecture)
         # SGD's customary rates assume a loss that is summed over the batch.
