@@ -26,10 +26,10 @@ def crowded_tile(ships: int):
         0, 0.5, (2, len(cells))
     )
     sides, scores = np.tile([[10], [28]], len(cells)), rng.uniform(0.6, 0.9, (1, len(cells)))
-    codes = np.zeros((1, hull_code.CHANNELS, len(cells)), np.float32)
-    codes[0, hull_code.LOG_BEAM], codes[0, hull_code.AXIS.start] = -1.2, 1
-    outputs = [np.float32(np.concatenate([centres, sides, scores]))[None], codes]
-    detector = NetworkDetector(read_metadata(locate("overhead")), lambda _: outputs)
+    codes = np.zeros((hull_code.CHANNELS, len(cells)), np.float32)
+    codes[hull_code.LOG_BEAM], codes[hull_code.AXIS.start] = -1.2, 1
+    outputs = [np.float32(np.concatenate([centres, sides, scores])), codes]
+    detector = NetworkDetector(read_metadata(locate("overhead")), lambda *_: outputs)
     find = partial(detector.find, np.zeros((TILE_PX, TILE_PX, 3), np.uint8), 0.5)
     assert len(find()) == ships
     return find

@@ -5,6 +5,7 @@ import sys
 import threading
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -126,3 +127,28 @@ def test_streams_act_as_map_does(count, failing, in_the_source, streams):
         (n, 4 // streams) for n in range(min(count, failing))
     ]
     assert all((result[2] == threading.get_ident()) == (streams == 1) for result in results)
+
+
+FIRST_USE_AT_ONCE = """
+import sys, threading, numpy as np
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from hullsight.inference.engines import Engines
+
+engines, together = Engines(Path(), sys.stdin.buffer.read(), sys.argv[1]), threading.Barrier(4)
+def work(_):
+    with engines.borrowed() as run:
+        together.wait()
+        return run(np.float32([-2]))[0].item()
+sys.setswitchinterval(1e-6)
+print(sum(ThreadPoolExecutor(4).map(work, range(4))))
+"""
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
+def test_threads_may_all_be_the_first_to_use_a_back_end(backend):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 13]> g (float[1] x) => (float[1] y) {y = Abs(x)}'
+    )
+    command = [sys.executable, "-c", FIRST_USE_AT_ONCE, backend]
+    assert subprocess.check_output(command, input=model.SerializeToString(), timeout=60) == b"8.0\n"

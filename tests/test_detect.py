@@ -112,7 +112,7 @@ def test_a_damaged_or_newer_model_is_explained(cli, folder, tmp_path):
 def test_small_ships_odds_are_raised_by_their_size():
     rows = [[100 + 150 * n, 100, side, side / 2, 0.2] for n, side in enumerate((96, 48, 24, 12, 6))]
     metadata = ModelMetadata(architecture={}, classes=["ship"], image_size=320, small_ship_px=48)
-    detector = NetworkDetector(metadata, lambda _: [np.float32(rows).T[None]])
+    detector = NetworkDetector(metadata, lambda *_: [np.float32(rows).T])
     ships = detector.find(np.zeros((224, 800, 3), np.uint8), 0.1)
     assert ships.scores[ships.boxes[:, 0].argsort()] == pytest.approx([0.2, 0.2, 1 / 3, 0.5, 0.5])
 

@@ -123,7 +123,7 @@ class _Study:
         # In fp32, which every row can run in.
         metadata = read_metadata(run / EXPORT_NAME)
         runner = OnnxRunner(run / EXPORT_NAME, "onnxruntime")
-        ledgers = measure(self._samples, NetworkDetector(metadata, runner), self._untyped)
+        ledgers = measure(self._samples, NetworkDetector(metadata, runner.propose), self._untyped)
         record = Record(protocol=self._protocol, metadata=metadata, history=read_history(run))
         Result(record, ledgers).save(self._result_path(row, number))
 

@@ -32,7 +32,7 @@ def explain(
     """Draws each model's class-activation map; by default to NAME-explained.png, in this folder."""
     with needs_extra("train", "Explaining"):
         from hullsight.training.heatmaps import attention
-        from hullsight.training.running import torch_runner
+        from hullsight.training.running import torch_proposer
         from hullsight.training.weights import load_network
     names = [models] if isinstance(models, str | os.PathLike) else models
     if not 1 <= len(names) <= _MOST_MODELS:
@@ -59,7 +59,7 @@ def explain(
                 )
             width, height = (max(round(side * shrink), 1) for side in sides)
             pixels = scene.read(Window(0, 0, scene.width, scene.height), (width, height)).pixels
-            detector = NetworkDetector(metadata, torch_runner(network))
+            detector = NetworkDetector(metadata, torch_proposer(network))
             ships = find_ships(ArrayScene(pixels), detector, metadata.confidence)
             maps = attention(network, pixels, metadata.confidence)
             explanations.append(Explanation(os.fspath(name), pixels, ships, **vars(maps)))

@@ -1,7 +1,7 @@
 """The interface through which scenes and cameras see a model, and its implementation."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -15,8 +15,11 @@ from hullsight.scenes.scene import BLANK
 from hullsight.ships import Ships
 
 Tensor = NDArray[np.float32]
-# From [batch, 3, height, width] in [0, 1] to the outputs of an exported file.
-Runner = Callable[[Tensor], Sequence[Tensor]]
+# From a graph's input to its outputs.
+Runner = Callable[[NDArray[Any]], Sequence[Tensor]]
+# From a picture and a score to an exported file's outputs, as [channels, anchors]. It may leave
+# out the anchors that score less.
+Proposer = Callable[[Pixels, float], Sequence[Tensor]]
 
 _MOST_GAIN = 4
 
@@ -52,7 +55,12 @@ class Detector(Protocol):
 
 class NetworkDetector:
     def __init__(
-        self, metadata: ModelMetadata, run: Runner, identity: str = "", *, thread_safe: bool = False
+        self,
+        metadata: ModelMetadata,
+        propose: Proposer,
+        identity: str = "",
+        *,
+        thread_safe: bool = False,
     ) -> None:
         self.thread_safe = thread_safe
         self.metadata = metadata
@@ -61,12 +69,13 @@ class NetworkDetector:
         self.confidence = metadata.confidence
         self.reach_px = metadata.image_size
         self.sampling: Feeding = metadata.sampling
-        self._run = run
+        self._propose = propose
         self._classes = np.array(metadata.classes, object)
 
     def find(self, pixels: Pixels, min_score: float) -> Ships:
         height, width = pixels.shape[:2]
-        main, *extra = (output[0] for output in self._run(network_input(pixels)))
+        gain = _MOST_GAIN if self.metadata.small_ship_px else 1
+        main, *extra = self._propose(pixels, min_score / (gain - min_score * (gain - 1)))
         scores = _favouring_small(main[4:].max(0), main[2:4].max(0), self.metadata.small_ship_px)
         anchors = np.flatnonzero(scores >= min_score)
         if not len(anchors):
@@ -93,11 +102,17 @@ def _favouring_small(scores: Tensor, lengths_px: Tensor, small_ship_px: float) -
     return raised
 
 
-def network_input(pixels: Pixels) -> Tensor:
-    """Pads right and below to whole cells of the coarsest stride, so coordinates do not move."""
+def padded(pixels: Pixels) -> Pixels:
+    """Right and below, to whole cells of the coarsest stride, so coordinates do not move."""
     below, right = (-side % STRIDES[-1] for side in pixels.shape[:2])
-    padded = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3)
-    planes = np.empty((1, 3, *padded.shape[:2]), np.float32)
-    for plane, channel in zip(planes[0], cv2.split(padded), strict=True):
+    whole = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3)
+    return np.asarray(whole, np.uint8)
+
+
+def network_input(pixels: Pixels) -> Tensor:
+    """[1, 3, height, width], in [0, 1]."""
+    pixels = padded(pixels)
+    planes = np.empty((1, 3, *pixels.shape[:2]), np.float32)
+    for plane, channel in zip(planes[0], cv2.split(pixels), strict=True):
         np.multiply(channel, np.float32(1 / 255), out=plane)
     return planes

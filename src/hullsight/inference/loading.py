@@ -15,20 +15,20 @@ from hullsight.model_files import METADATA_KEY, MOST_MODEL_MB, ModelMetadata, is
 
 def load_detector(model: StrPath) -> Detector:
     path = locate(model)
-    identity = hashlib.sha256(read_bytes(path, MOST_MODEL_MB)).hexdigest()
     if is_checkpoint(path):
         with needs_extra("train", f"{path}: running a checkpoint, rather than its ONNX export,"):
-            from hullsight.training.running import torch_runner
+            from hullsight.training.running import torch_proposer
             from hullsight.training.weights import load_network
+        identity = hashlib.sha256(read_bytes(path, MOST_MODEL_MB)).hexdigest()
         network, metadata = load_network(path)
-        return NetworkDetector(metadata, torch_runner(network), identity)
+        return NetworkDetector(metadata, torch_proposer(network), identity)
     run = OnnxRunner(path)
     if METADATA_KEY not in run.properties:
-        return UltralyticsDetector.of(path, run, identity)
+        return UltralyticsDetector.of(path, run)
     metadata = ModelMetadata.from_properties(run.properties, path)
     if run.input_shape[-1]:
         raise InputError(f"{path}: has a fixed size, for other tools; export it without --size")
-    return NetworkDetector(metadata, run, identity, thread_safe=True)
+    return NetworkDetector(metadata, run.propose, run.digest, thread_safe=True)
 
 
 def read_metadata(path: Path) -> ModelMetadata:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from hullsight.errors import InputError
+from hullsight.inference.onnx_graphs import HALF_SUFFIX
 
 INPUT = "images"
 OUTPUTS = ("output0", "hulls")
 WEIGHT_PREFIX = "network."
-HALF_SUFFIX = ":fp16"
 
 
 def read_model(path: Path) -> onnx.ModelProto:

@@ -1,72 +1,44 @@
-"""Running an ONNX file on the fastest back end at hand."""
+"""Running an ONNX file."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from importlib.util import find_spec
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
-from hullsight.errors import InputError, needs_extra
 from hullsight.files import read_bytes
+from hullsight.geometry import Pixels
 from hullsight.inference import onnx_runtime
-from hullsight.inference.detector import Runner, Tensor
+from hullsight.inference.detector import Tensor, network_input, padded
+from hullsight.inference.engines import Engines, blaming, chosen_backend
+from hullsight.inference.trunk import cut_trunk
 from hullsight.model_files import MOST_MODEL_MB
-from hullsight.streams import thread_count
-
-BACKENDS = ("onnxruntime", "openvino", "openvino-fp32")
 
 
 class OnnxRunner:
-    """Any number of threads may call it: each borrows an engine made for its share of the cores.
+    """Any number of threads may use it at once.
 
     The shapes of the first input and output have 0 for a side that is free.
     """
 
     def __init__(self, path: Path, backend: str | None = None) -> None:
-        self._path, content = path, read_bytes(path, MOST_MODEL_MB)
-        self._open = _opener(content, backend or chosen_backend())
-        with self._blaming_the_file():
+        content, backend = read_bytes(path, MOST_MODEL_MB), backend or chosen_backend()
+        self.digest = hashlib.sha256(content).hexdigest()
+        with blaming(path):
             self.properties, self.input_shape, self.output_shape = onnx_runtime.describe(content)
-        self._idle: defaultdict[int, list[Runner]] = defaultdict(list)
+        self._whole = Engines(path, content, backend)
+        # A GPU does a whole head sooner than it would hand its features over.
+        on_gpu = backend == "onnxruntime" and onnx_runtime.has_cuda()
+        self._trunk = None if on_gpu else cut_trunk(content)
+        self._short = Engines(path, self._trunk.model, backend) if self._trunk else self._whole
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
-        idle = self._idle[thread_count()]
-        try:
-            engine = idle.pop()
-        except IndexError:
-            with self._blaming_the_file():
-                engine = self._open()
-        outputs = engine(images)
-        idle.append(engine)
-        return outputs
+        """The file's own outputs."""
+        with self._whole.borrowed() as run:
+            return [output.copy() for output in run(images)]
 
-    @contextmanager
-    def _blaming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # the back ends' errors share no other base
-            raise InputError(f"{self._path}: not a usable ONNX file: {error}") from error
-
-
-def chosen_backend() -> str:
-    asked = os.environ.get("HULLSIGHT_BACKEND", "").lower()
-    if asked and asked not in BACKENDS:
-        raise InputError(f"HULLSIGHT_BACKEND={asked}: must be one of {', '.join(BACKENDS)}")
-    if asked:
-        return asked
-    return "openvino" if not onnx_runtime.has_cuda() and find_spec("openvino") else "onnxruntime"
-
-
-def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
-    if b"DeformConv" in content:
-        from hullsight.inference.split_graph import SplitGraph  # onnx and Numba are slow to load
-
-        return partial(SplitGraph, content)
-    if backend == "onnxruntime":
-        return partial(onnx_runtime.open_runner, content)
-    with needs_extra("openvino", f"The back end {backend}"):
-        from hullsight.inference import open_vino
-    bf16 = backend == "openvino" and open_vino.has_bf16()
-    return partial(open_vino.open_runner, content, bf16=bf16)
+    def propose(self, pixels: Pixels, least_score: float) -> Sequence[Tensor]:
+        """A `Proposer`."""
+        if self._trunk is None:
+            return [output[0] for output in self(network_input(pixels))]
+        pixels = padded(pixels)
+        with self._short.borrowed() as run:
+            return self._trunk.finish(run(pixels[None]), pixels.shape[1], least_score)

@@ -1,6 +1,7 @@
 """ONNX Runtime, the back end of a plain install and of CUDA."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -28,12 +29,11 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
 def open_runner(model: bytes) -> Runner:
     session = open_session(model)
     first = session.get_inputs()[0]
-    dtype = np.float16 if first.type == "tensor(float16)" else np.float32
+    halved = first.type == "tensor(float16)"
 
-    def run(images: Tensor) -> Sequence[Tensor]:
-        outputs: Sequence[Tensor] = session.run(
-            None, {first.name: images.astype(dtype, copy=False)}
-        )
+    def run(images: Any) -> Sequence[Tensor]:
+        given = images.astype(np.float16) if halved else images
+        outputs: Sequence[Tensor] = session.run(None, {first.name: given})
         return outputs
 
     return run

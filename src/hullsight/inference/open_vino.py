@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from hullsight.inference.detector import Runner, Tensor
 from hullsight.streams import thread_count
 
@@ -18,6 +20,9 @@ try:
 finally:
     if sys.modules.get(_CONVERTER) is None:
         sys.modules.pop(_CONVERTER, None)
+
+# Its tables of NumPy's types are built on first use, and two threads doing that deadlock.
+_ = openvino.Tensor(np.zeros(1, np.uint8)).data
 
 
 @cache
@@ -45,8 +50,9 @@ def open_runner(model: bytes, *, bf16: bool) -> Runner:
         _core().compile_model(_core().read_model(model), "CPU", settings).create_infer_request()
     )
 
-    def run(images: Tensor) -> Sequence[Tensor]:
-        outputs: Sequence[Tensor] = request.infer([images], share_inputs=True).to_tuple()
+    def run(images: Any) -> Sequence[Tensor]:
+        results = request.infer([images], share_inputs=True, share_outputs=True)
+        outputs: Sequence[Tensor] = results.to_tuple()
         return outputs
 
     return run

@@ -10,6 +10,7 @@ from onnx import helper
 
 from hullsight.inference.detector import Tensor
 from hullsight.inference.onnx_files import stored_weights
+from hullsight.inference.onnx_graphs import needed_nodes
 from hullsight.inference.onnx_runtime import open_session
 from hullsight.kernels import deformable
 from hullsight.streams import thread_count
@@ -66,7 +67,7 @@ class SplitGraph:
             wanted = wanted - set(gives) | set(takes)
         self._threads = thread_count()
 
-    def __call__(self, images: Tensor) -> Sequence[Tensor]:
+    def __call__(self, images: Any) -> Sequence[Tensor]:
         values = {self._input: images}
         for session, takes, gives, cuts in self._stages:
             given = session.run(gives, {name: values[name] for name in takes})
@@ -95,11 +96,7 @@ def _submodel(
     model: onnx.ModelProto, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]
 ) -> onnx.ModelProto:
     """Those of `nodes` that `outputs` need. What they need from elsewhere becomes an input."""
-    needed, kept = set(outputs), []
-    for node in reversed(nodes):
-        if needed.intersection(node.output):
-            kept.append(node)
-            needed.update(filter(None, node.input))
+    kept, needed = needed_nodes(nodes, outputs)
     stored = [tensor for tensor in model.graph.initializer if tensor.name in needed]
     made = {name for node in kept for name in node.output} | {tensor.name for tensor in stored}
     known = {value.name: value for value in (*model.graph.input, *model.graph.value_info)}
@@ -111,5 +108,5 @@ def _submodel(
         ]
 
     inputs = described(sorted(needed - made))
-    graph = helper.make_graph(kept[::-1], "stage", inputs, described(outputs), stored)
+    graph = helper.make_graph(kept, "stage", inputs, described(outputs), stored)
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)

@@ -18,7 +18,7 @@ from hullsight import geometry
 from hullsight.architecture import STRIDES
 from hullsight.errors import InputError
 from hullsight.geometry import BEAM, DIRECTION, LENGTH, Floats, Indices, Pixels
-from hullsight.inference.detector import Runner, network_input
+from hullsight.inference.detector import Proposer
 from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.model_files import Feeding
 from hullsight.scenes.scene import BLANK
@@ -31,7 +31,7 @@ _SAME_SHIP = 0.7
 class UltralyticsDetector:
     """`size` is the input's width and height. If it is not `fixed`, padding stops at a stride."""
 
-    run: Runner
+    propose: Proposer
     classes: Sequence[str]
     size: tuple[int, int]
     fixed: bool
@@ -42,12 +42,7 @@ class UltralyticsDetector:
     thread_safe: bool = True
 
     @classmethod
-    def of(
-        cls,
-        path: Path,
-        run: OnnxRunner,
-        identity: str,
-    ) -> Self:
+    def of(cls, path: Path, run: OnnxRunner) -> Self:
         properties, shape = run.properties, run.input_shape
         try:
             names = ast.literal_eval(properties["names"])
@@ -62,7 +57,9 @@ class UltralyticsDetector:
             raise InputError(
                 f"{path}: is a '{task}' model; only 'detect' and 'obb' ones find ships"
             )
-        detector = cls(run, classes, (width, height), bool(shape[-1]), task == "obb", identity)
+        detector = cls(
+            run.propose, classes, (width, height), bool(shape[-1]), task == "obb", run.digest
+        )
         usable = len(shape) == 4 and shape[0] in (0, 1) and shape[1] in (0, 3)
         if not usable or detector._channels(run) != 4 + len(classes) + detector.oriented:
             raise InputError(
@@ -77,7 +74,7 @@ class UltralyticsDetector:
 
     def find(self, pixels: Pixels, min_score: float) -> Ships:
         boxed, gain, corner = self._letterboxed(pixels)
-        output = self.run(network_input(boxed))[0][0]
+        output = self.propose(boxed, min_score)[0]
         likely = output[4 : 4 + len(self.classes)].max(0) > min_score
         if not likely.any():
             return Ships.of()

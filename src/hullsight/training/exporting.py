@@ -14,7 +14,8 @@ from hullsight.architecture import STRIDES
 from hullsight.errors import OutputError
 from hullsight.files import replacing
 from hullsight.geometry import SAME_BOX_IOU
-from hullsight.inference.onnx_files import HALF_SUFFIX, INPUT, OUTPUTS, WEIGHT_PREFIX
+from hullsight.inference.onnx_files import INPUT, OUTPUTS, WEIGHT_PREFIX
+from hullsight.inference.onnx_graphs import HALF_SUFFIX
 from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.model_files import ModelMetadata
 from hullsight.networks.network import DecodedNetwork, Network

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
-from hullsight.inference.detector import Runner, Tensor
+from hullsight.inference.detector import Proposer, Runner, Tensor, network_input
 from hullsight.networks.network import DecodedNetwork, Network
 
+_Autocast = Callable[[], AbstractContextManager[object]]
 
-def torch_runner(
-    network: Network, autocast: Callable[[], AbstractContextManager[object]] = nullcontext
-) -> Runner:
+
+def torch_runner(network: Network, autocast: _Autocast = nullcontext) -> Runner:
     decoded = DecodedNetwork(network).eval()
     device = next(network.parameters()).device
 
@@ -21,3 +21,8 @@ def torch_runner(
             return [output.cpu().numpy() for output in decoded(batch)]
 
     return run
+
+
+def torch_proposer(network: Network, autocast: _Autocast = nullcontext) -> Proposer:
+    run = torch_runner(network, autocast)
+    return lambda pixels, _: [output[0] for output in run(network_input(pixels))]

@@ -28,7 +28,7 @@ from hullsight.training.losses import detection_losses
 from hullsight.training.optimisation import MovingAverage, build_optimiser, rate_factor
 from hullsight.training.plan import RunConfig, TrainingData
 from hullsight.training.run_folder import HISTORY_KEY, EpochRow, RunFolder, history_properties
-from hullsight.training.running import torch_runner
+from hullsight.training.running import torch_proposer
 
 log = logging.getLogger(__name__)
 
@@ -181,8 +181,8 @@ class Trainer:
         return row | {"confidence": report.confidence}
 
     def _score(self) -> Report:
-        runner = torch_runner(self._average.network, self._fabric.autocast)
-        detector = NetworkDetector(self._metadata, runner)
+        propose = torch_proposer(self._average.network, self._fabric.autocast)
+        detector = NetworkDetector(self._metadata, propose)
         comparisons = []
         # Against a loose label, a right box would count as a false alarm.
         exact = [one for one in self._data.val if not self._recipe.is_loose(one.path)]

@@ -1,0 +1,65 @@
+"""Opening a graph on the fastest back end at hand, once for each thread that wants it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from hullsight.errors import InputError, needs_extra
+from hullsight.inference import onnx_runtime
+from hullsight.inference.detector import Runner
+from hullsight.streams import thread_count
+
+BACKENDS = ("onnxruntime", "openvino", "openvino-fp32")
+
+
+class Engines:
+    """Each is made for its borrower's share of the cores. Its outputs last as long as the loan."""
+
+    def __init__(self, path: Path, content: bytes, backend: str) -> None:
+        self._path, self._open = path, _opener(content, backend)
+        self._idle: defaultdict[int, list[Runner]] = defaultdict(list)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Runner]:
+        idle = self._idle[thread_count()]
+        try:
+            engine = idle.pop()
+        except IndexError:
+            with blaming(self._path):
+                engine = self._open()
+        yield engine
+        idle.append(engine)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the back ends' errors share no other base
+        raise InputError(f"{path}: not a usable ONNX file: {error}") from error
+
+
+def chosen_backend() -> str:
+    asked = os.environ.get("HULLSIGHT_BACKEND", "").lower()
+    if asked and asked not in BACKENDS:
+        raise InputError(f"HULLSIGHT_BACKEND={asked}: must be one of {', '.join(BACKENDS)}")
+    if asked:
+        return asked
+    return "openvino" if not onnx_runtime.has_cuda() and find_spec("openvino") else "onnxruntime"
+
+
+def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
+    if b"DeformConv" in content:
+        from hullsight.inference.split_graph import SplitGraph  # onnx and Numba are slow to load
+
+        return partial(SplitGraph, content)
+    if backend == "onnxruntime":
+        return partial(onnx_runtime.open_runner, content)
+    with needs_extra("openvino", f"The back end {backend}"):
+        from hullsight.inference import open_vino
+    bf16 = backend == "openvino" and open_vino.has_bf16()
+    return partial(open_vino.open_runner, content, bf16=bf16)
