@@ -1,5 +1,6 @@
 """The command line: one file for each command, and no logic. Libraries load only when one runs."""
 
+import os
 import sys
 from contextlib import redirect_stderr
 
@@ -57,6 +58,8 @@ def _options(
     console.show_messages()
     # A stream that comes back from the network would wait the usual 5 ms for each turn in Python.
     sys.setswitchinterval(0.0005)
+    # The streams fill the cores already, and OpenCV's idle threads would spin on them.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -105,6 +105,8 @@ def _favouring_small(scores: Tensor, lengths_px: Tensor, small_ship_px: float) -
 def padded(pixels: Pixels) -> Pixels:
     """Right and below, to whole cells of the coarsest stride, so coordinates do not move."""
     below, right = (-side % STRIDES[-1] for side in pixels.shape[:2])
+    if not below and not right:
+        return np.ascontiguousarray(pixels)
     whole = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3)
     return np.asarray(whole, np.uint8)
 

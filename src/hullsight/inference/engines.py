@@ -14,6 +14,7 @@ from hullsight.inference.detector import Runner
 from hullsight.streams import thread_count
 
 BACKENDS = ("onnxruntime", "openvino", "openvino-fp32")
+_DEFORMABLE = b"DeformConv"
 
 
 class Engines:
@@ -43,23 +44,27 @@ def blaming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not a usable ONNX file: {error}") from error
 
 
-def chosen_backend() -> str:
-    asked = os.environ.get("HULLSIGHT_BACKEND", "").lower()
+def choose_backend(content: bytes, asked: str | None) -> str:
+    """The one that will really run this graph: "openvino" always means bf16."""
+    asked = asked or os.environ.get("HULLSIGHT_BACKEND", "").lower()
     if asked and asked not in BACKENDS:
         raise InputError(f"HULLSIGHT_BACKEND={asked}: must be one of {', '.join(BACKENDS)}")
-    if asked:
-        return asked
-    return "openvino" if not onnx_runtime.has_cuda() and find_spec("openvino") else "onnxruntime"
+    if not asked and (onnx_runtime.has_cuda() or not find_spec("openvino")):
+        return "onnxruntime"
+    if asked == "onnxruntime" or _DEFORMABLE in content:
+        return "onnxruntime"
+    with needs_extra("openvino", f"The back end {asked or 'openvino'}"):
+        from hullsight.inference.open_vino import has_bf16
+    return "openvino" if asked != "openvino-fp32" and has_bf16() else "openvino-fp32"
 
 
 def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
-    if b"DeformConv" in content:
+    if _DEFORMABLE in content:
         from hullsight.inference.split_graph import SplitGraph  # onnx and Numba are slow to load
 
         return partial(SplitGraph, content)
     if backend == "onnxruntime":
         return partial(onnx_runtime.open_runner, content)
-    with needs_extra("openvino", f"The back end {backend}"):
-        from hullsight.inference import open_vino
-    bf16 = backend == "openvino" and open_vino.has_bf16()
-    return partial(open_vino.open_runner, content, bf16=bf16)
+    from hullsight.inference import open_vino
+
+    return partial(open_vino.open_runner, content, bf16=backend == "openvino")

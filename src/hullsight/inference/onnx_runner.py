@@ -8,7 +8,7 @@ from hullsight.files import read_bytes
 from hullsight.geometry import Pixels
 from hullsight.inference import onnx_runtime
 from hullsight.inference.detector import Tensor, network_input, padded
-from hullsight.inference.engines import Engines, blaming, chosen_backend
+from hullsight.inference.engines import Engines, blaming, choose_backend
 from hullsight.inference.trunk import cut_trunk
 from hullsight.model_files import MOST_MODEL_MB
 
@@ -20,14 +20,15 @@ class OnnxRunner:
     """
 
     def __init__(self, path: Path, backend: str | None = None) -> None:
-        content, backend = read_bytes(path, MOST_MODEL_MB), backend or chosen_backend()
+        content = read_bytes(path, MOST_MODEL_MB)
+        backend = choose_backend(content, backend)
         self.digest = hashlib.sha256(content).hexdigest()
         with blaming(path):
             self.properties, self.input_shape, self.output_shape = onnx_runtime.describe(content)
         self._whole = Engines(path, content, backend)
         # A GPU does a whole head sooner than it would hand its features over.
         on_gpu = backend == "onnxruntime" and onnx_runtime.has_cuda()
-        self._trunk = None if on_gpu else cut_trunk(content)
+        self._trunk = None if on_gpu else cut_trunk(content, bf16=backend == "openvino")
         self._short = Engines(path, self._trunk.model, backend) if self._trunk else self._whole
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:

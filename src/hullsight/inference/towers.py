@@ -52,7 +52,7 @@ class Level:
             return [np.empty((0, len(tower[2][1])), np.float32) for tower in self.towers]
         hidden_cells, hidden_places = _neighbours(cells, shape)
         feature_cells, places = _neighbours(hidden_cells, shape)
-        seen, results = np.ascontiguousarray(features.take(feature_cells, 1).T), []
+        seen, results = _widened(features.take(feature_cells, 1).T.copy()), []
         for first, second, (weights, biases) in self.towers:
             hidden = _convolved(_convolved(seen, places, first), hidden_places, second)
             results.append(_product(hidden, weights) + biases)
@@ -67,6 +67,13 @@ def _neighbours(cells: Indices, shape: tuple[int, ...]) -> tuple[Indices, Indice
     places = np.full(around.shape, -1)
     needed, places[inside] = np.unique(around[inside], return_inverse=True)
     return needed, places
+
+
+def _widened(values: Tensor) -> Tensor:
+    """NumPy has no bfloat16, which is the upper half of a float32."""
+    if values.itemsize == 2:
+        return (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return values
 
 
 def _convolved(values: Tensor, sources: Indices, layer: Layer) -> Tensor:

@@ -55,8 +55,11 @@ class _UnusualError(Exception):
     pass
 
 
-def cut_trunk(content: bytes) -> Trunk | None:
-    """None for any head but YOLOv8's: oriented, quantised, in fp16, or with other levels."""
+def cut_trunk(content: bytes, *, bf16: bool = False) -> Trunk | None:
+    """None for any head but YOLOv8's: oriented, quantised, in fp16, or with other levels.
+
+    With `bf16` the features stay in it, since widening all of them takes a twelfth of the time.
+    """
     model = messages.ModelProto.FromString(content)
     try:
         levels, outputs = _Head(model.graph).read()
@@ -69,12 +72,17 @@ def cut_trunk(content: bytes) -> Trunk | None:
         make_node("Cast", [_PLANES], _LEVELS, to=_FLOAT),
         make_node("Mul", [_LEVELS, _STEP], images.name),
     ]
-    nodes, needed = needed_nodes([*scaling, *model.graph.node], outputs)
+    kinds = [messages.TensorProto.BFLOAT16 if bf16 else _FLOAT, _FLOAT] * len(levels)
+    gives = {f"{name}/given": kind for name, kind in zip(outputs, kinds, strict=True)}
+    casts = [
+        make_node("Cast", [name.removesuffix("/given")], name, to=gives[name]) for name in gives
+    ]
+    nodes, needed = needed_nodes([*scaling, *model.graph.node, *casts], gives)
     graph = messages.GraphProto(
         name="trunk",
         node=nodes,
         input=[make_value(_PIXELS, messages.TensorProto.UINT8, [1, *size, 3])],
-        output=[make_value(name, _FLOAT, [0] * 4) for name in outputs],
+        output=[make_value(name, kind, [0] * 4) for name, kind in gives.items()],
         initializer=[tensor for tensor in model.graph.initializer if tensor.name in needed],
     )
     graph.initializer.add(name=_STEP, data_type=_FLOAT, float_data=[1 / 255])

@@ -119,11 +119,9 @@ class UltralyticsDetector:
         inner = np.maximum(np.round(given * gain), 1).astype(int)
         spare = self.size - inner if self.fixed else (self.size - inner) % STRIDES[-1]
         (left, top), (right, bottom) = (spare // 2).tolist(), (spare - spare // 2).tolist()
-        resized = cv2.resize(pixels, inner.tolist())
-        boxed = cv2.copyMakeBorder(
-            resized, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(BLANK,) * 3
-        )
-        return np.asarray(boxed, np.uint8), inner / given, np.array([left, top], np.float64)
+        boxed = np.full((top + inner[1] + bottom, left + inner[0] + right, 3), BLANK, np.uint8)
+        cv2.resize(pixels, inner.tolist(), boxed[top : top + inner[1], left : left + inner[0]])
+        return boxed, inner / given, np.array([left, top], np.float64)
 
 
 def _unrivalled(boxes: Floats, hulls: Floats, scores: Floats) -> Indices:

@@ -39,6 +39,7 @@ _DRIVERS = {
 }
 _SAMPLE_PX = 64
 _SAMPLES_A_SIDE = 24
+_SAMPLES_A_PIXEL, _MOST_SAMPLES = 3, 2048**2
 _ENOUGH_BLOCKS = 256
 _SCAN_PX = 1024
 _CAPTURE_TAGS = (
@@ -83,8 +84,12 @@ class RasterScene(Scene):
 
     def read(self, window: Window, size: tuple[int, int]) -> Picture:
         shrunk = min(size[0], window.width), min(size[1], window.height)
+        sampled = shrunk[0] * _SAMPLES_A_PIXEL, shrunk[1] * _SAMPLES_A_PIXEL
+        # Far out, a few samples of each pixel do as well as all, and most rows go unread.
+        far_out = window.width >= 2 * sampled[0] and window.height >= 2 * sampled[1]
+        far_out &= math.prod(sampled) <= _MOST_SAMPLES
         with self._reading:
-            bands, valid = self._read_raw(window, shrunk)
+            bands, valid = self._read_raw(window, sampled if far_out else shrunk, not far_out)
             stretch = self.stretch if valid.any() else None
         if stretch is None:
             pixels = np.full((size[1], size[0], 3), BLANK, np.uint8)
@@ -137,9 +142,11 @@ class RasterScene(Scene):
         chosen: NDArray[Any] = blocks(bands)[blocks(usable[None]).all((1, 2))]
         return chosen
 
-    def _read_raw(self, window: Window, size: tuple[int, int]) -> tuple[NDArray[Any], Flags]:
+    def _read_raw(
+        self, window: Window, size: tuple[int, int], averaged: bool = True
+    ) -> tuple[NDArray[Any], Flags]:
         left, top, right, bottom = window.box
-        method = Resampling.average if self._palette is None else Resampling.nearest
+        method = Resampling.average if averaged and self._palette is None else Resampling.nearest
         parts, valid = [], np.zeros(size[::-1], bool)
         with _gdal(self._path):
             for dataset, numbers in self._layers:

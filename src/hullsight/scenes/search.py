@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from hullsight.scenes.tiling import DEFAULT_TILE_PX, Tile, Tiling
 from hullsight.ships import Ships
 from hullsight.streams import in_streams
 
-_EDGE_PX = 4
+_EDGE_PX, _TILES_AHEAD = 4, 16
 # A network takes about 180 bytes a pixel, and a scene is to be searched in under 1.5 GB.
 _PIXELS_AT_ONCE = DEFAULT_TILE_PX**2
 
@@ -36,7 +37,10 @@ def look_at_all(
     """Several at once where there are enough to keep the streams busy, and memory allows."""
     areas = [math.prod(tile.size) for tile in tiles] or [1]
     streams = min(_PIXELS_AT_ONCE, sum(areas) // 2) // max(areas) if detector.thread_safe else 1
-    return list(in_streams(look, tiles, streams))
+    # Row by row over all scales, so that a raster's blocks are still cached for the coarser ones.
+    order = sorted(range(len(tiles)), key=lambda place: tiles[place].window.box[3])
+    found = in_streams(look, (tiles[place] for place in order), streams, _TILES_AHEAD)
+    return [ships for _, ships in sorted(zip(order, found, strict=True), key=itemgetter(0))]
 
 
 def combine(scene: Scene, tiles: Sequence[Tile], found: Sequence[Ships], min_score: float) -> Ships:

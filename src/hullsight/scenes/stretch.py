@@ -31,15 +31,17 @@ class Stretch:
         """From a sample of valid pixels, as [blocks, bands, pixels of one small square]."""
         if not blocks.size:
             return cls(0, 1)
-        values = np.sort(blocks, axis=None)
+        values = np.sort(
+            blocks, axis=None, kind="stable" if blocks.itemsize <= 2 else None
+        )  # radix
         low, bright, brightest = (
             float(values[int(share * (values.size - 1))]) for share in (0.001, 0.99, 0.9999)
         )
         # The calmest and the darkest tenth of a scene with ships in it are water.
         noise = float(np.quantile(blocks.std(2, dtype=np.float64).mean(1), 0.1))
         water = float(np.quantile(blocks.mean(2, dtype=np.float64).max(1), 0.1))
-        gaps = np.diff(values.astype(np.float64))
-        step = float(gaps[gaps > 0].min()) if gaps.any() else 0
+        distinct = np.append(values[:1], values[1:][values[1:] != values[:-1]]).astype(np.float64)
+        step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0
         span = max(
             bright - low,
             min(brightest - low, 150 * noise),  # a few ships on open sea
@@ -52,7 +54,7 @@ class Stretch:
     def apply(self, bands: NDArray[Any]) -> Pixels:
         """[1 or 3, height, width] to RGB."""
         if bands.dtype == np.uint8:
-            levels = np.array([cv2.LUT(band, self._table[:256]) for band in bands])
+            levels: Any = [cv2.LUT(band, self._table[:256]) for band in bands]
         elif bands.dtype == np.uint16:
             levels = self._table.take(bands)
         else:
