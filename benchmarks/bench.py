@@ -91,13 +91,23 @@ class Bench:
         self.compare("Launch to the first result", peers, self.detect(image))
 
     def job_scene(self) -> None:
-        """The two cut and merge by their own rules, so a ship near a seam may differ."""
-        scene = Path("mosaic.tif")
+        """The network is unsure of Sentinel-2: moving a tile by 4 px changes half of its ships.
+
+        So the two sides, which place tiles differently, are also held to a scene of what it knows.
+        """
+        scene, known = Path("mosaic.tif"), Path("berths.tif")
         bench_inputs.write_mosaic(self.data / "sentinel2", scene, SCENE_PX)
         peers = {"SAHI": peer(self.python, "scene", "free.pt", scene, SIZE // 3)}
         tiles = Tiling(load_detector("free.onnx").reach_px, "whole").tiles(SCENE_PX, SCENE_PX, None)
         sizes = [np.array(tile.size) * SIZE / max(tile.size) for tile in tiles]
         self.compare(f"A scene of {SCENE_PX} px", peers, self.detect(scene), sizes, 0.5)
+
+        bench_inputs.write_collage(sorted(self.images.glob("vhrships*")), known)
+        theirs = peer(self.python, "scene", "free.pt", known, SIZE // 3)
+        own = ours("openvino", *self.detect(known))
+        take_turns({"theirs": theirs, "ours": own}, 1)
+        print("On a collage of sharp pictures, untimed:")
+        self._check("the collage", own, theirs, 0.85)
 
     def job_video(self) -> None:
         """Our tracks leave out a ship's first half second, and boxes on a part of a tracked one."""

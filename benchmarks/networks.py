@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from measuring import ratio
 from timing import machine, matmul_gflops
 
 from hullsight.architecture import Architecture
+from hullsight.inference.detector import network_input
 from hullsight.inference.onnx_runner import OnnxRunner
 from hullsight.model_files import ModelMetadata
 from hullsight.networks.counting import count_gflops
@@ -22,7 +24,7 @@ ROUNDS = 30
 def main() -> None:
     fp32 = matmul_gflops(bf16=False)
     limits = {"onnxruntime": fp32, "openvino": max(fp32, matmul_gflops(bf16=True))}
-    images, gflops = np.random.default_rng(0).random((1, 3, 640, 640), np.float32), {}
+    pixels, gflops = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8), {}
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -34,17 +36,25 @@ def main() -> None:
             export_onnx(network, metadata, Path(f"{name}.onnx"))
         for backend, limit in limits.items():
             runners = {name: OnnxRunner(Path(f"{name}.onnx"), backend) for name in gflops}
-            times_s = {name: [] for name in runners}
-            for _ in range(ROUNDS + 3):
-                for name, run in runners.items():
-                    started = time.perf_counter()
-                    run(images)
-                    times_s[name].append(time.perf_counter() - started)
-            for name, taken in times_s.items():
-                median_s = np.median(taken[3:])
-                share = gflops[name] / median_s / limit
-                print(f"{backend:12} {name:9} {1000 * median_s:6.1f} ms, {share:.0%} of the limit")
-            print(f"  csbi-s takes {ratio(times_s['csbi-s'][3:], times_s['yolov8-s'][3:])}")
+            print(f"{backend}, the whole file:")
+            work = {name: partial(run, network_input(pixels)) for name, run in runners.items()}
+            for name, median_s in compare(work).items():
+                print(f"  {name} is at {gflops[name] / median_s / limit:.0%} of the limit")
+            print(f"{backend}, as `detect` runs it on a picture without ships:")
+            compare({name: partial(run.propose, pixels, 0.5) for name, run in runners.items()})
+
+
+def compare(work) -> dict[str, float]:
+    times_s = {name: [] for name in work}
+    for _ in range(ROUNDS + 3):
+        for name, run in work.items():
+            started = time.perf_counter()
+            run()
+            times_s[name].append(time.perf_counter() - started)
+    medians_s = {name: np.median(taken[3:]) for name, taken in times_s.items()}
+    print("  " + ", ".join(f"{name} {1000 * one:.1f} ms" for name, one in medians_s.items()))
+    print(f"  csbi-s takes {ratio(times_s['csbi-s'][3:], times_s['yolov8-s'][3:])}")
+    return medians_s
 
 
 if __name__ == "__main__":

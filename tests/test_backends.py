@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,10 @@ from support.videos import write_video
 
 import hullsight
 from hullsight.geometry import box_iou
+from hullsight.inference.detector import network_input
 from hullsight.inference.loading import load_detector
+from hullsight.inference.onnx_runner import OnnxRunner
+from hullsight.model_files import locate
 from hullsight.scenes.scene import Window
 from hullsight.scenes.sources import Source
 from hullsight.scenes.synthetic import write_synthetic_harbour
@@ -54,11 +58,29 @@ def test_reduced_precision_keeps_far_coordinates_exact(harbour, monkeypatch):
     assert np.median(np.abs(expected.boxes[:, None] - found.boxes).max(2).min(1)) < 0.5
 
 
-def test_openvino_is_the_default_and_loads_no_telemetry(monkeypatch):
+@pytest.mark.parametrize("name", ["overhead", "shore", "csd-n"])
+def test_boxes_made_only_where_ships_are_equal_those_of_the_whole_file(harbour, name):
+    """Down to a score of zero, which reaches every edge and corner of every level."""
+    pixels, runner = harbour[1][256:480, 200:500], OnnxRunner(locate(name))
+    stock = onnxruntime.InferenceSession(locate(name)).run(None, {"images": network_input(pixels)})
+    whole = np.concatenate(stock, 1)[0]
+    scores = stock[0][0, 4:].max(0)
+    for least in (0, *np.quantile(scores, [0.9, 0.99])):
+        some, wanted = (
+            np.concatenate(runner.propose(pixels, least)),
+            scores >= least + 1e-6 * (least > 0),
+        )
+        assert wanted.sum() <= some.shape[1] <= (scores >= 0.98 * least - 1e-6).sum()
+        twins = np.abs(whole[:4, wanted, None] - some[:4, None]).sum(0).argmin(1)
+        np.testing.assert_allclose(some[:, twins], whole[:, wanted], atol=0.01)
+    assert runner.propose(pixels, 1)[0].shape == (stock[0].shape[1], 0)
+
+
+def test_openvino_is_the_default_and_loads_neither_telemetry_nor_onnx(monkeypatch):
     monkeypatch.delenv("HULLSIGHT_BACKEND")
     code = (
         "import sys; from hullsight.inference.loading import load_detector as load;"
-        "load('overhead'); print([name for name in ('openvino', 'openvino_telemetry')"
+        "load('overhead'); print([name for name in ('openvino', 'openvino_telemetry', 'onnx')"
         " if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['openvino']\n"
@@ -77,6 +99,7 @@ def test_an_int8_export_finds_the_same_ships(cli, harbour, tmp_path, monkeypatch
         monkeypatch.setenv("HULLSIGHT_BACKEND", backend)
         found = load_detector(small).find(harbour[1], 0.3)
         assert share_found(expected, found, 0.7) > 0.9 and len(found) < 2 * len(expected)
+    assert OnnxRunner(small).propose(harbour[1], 0.3)[0].shape[1] < 1000
     assert "only to detect" in cli("export", small, "-o", tmp_path / "again.onnx", status=1).err
     Image.new("RGB", (64, 64)).save(tmp_path / "blank.png")
     blank = cli("export", "overhead", "--int8", tmp_path / "blank.png", "-o", small, status=1)

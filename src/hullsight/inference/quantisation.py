@@ -1,6 +1,7 @@
 """An int8 copy of an ONNX model, calibrated on the user's own pictures."""
 
 import logging
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -71,12 +72,17 @@ def _folded(model: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:
 
 
 def _quantisable(graph: onnx.GraphProto) -> list[str]:
-    """Dense convolutions, but for those that predict. Depthwise ones lose much and gain little."""
+    """The trunk's dense convolutions, but for those that predict.
+
+    Depthwise ones lose much and gain little, and the box and hull towers run at few anchors.
+    """
     shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
     return [
         node.name
         for node in graph.node
-        if node.op_type == "Conv" and "/outputs." not in node.name and shapes[node.input[1]][1] > 1
+        if node.op_type == "Conv"
+        and not re.search(r"/outputs\.|/(boxes|hulls)/", node.name)
+        and shapes[node.input[1]][1] > 1
     ]
 
 

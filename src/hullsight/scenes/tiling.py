@@ -102,13 +102,20 @@ class Tiling:
             self.reach_px if self.sampling == "whole" else max(DEFAULT_TILE_PX, 2 * self.reach_px)
         )
         tile_px = self.tile_px or usual_px
-        return spans(extent, tile_px / scale, overlap_px / scale, _CORE_SLACK_PX / scale)
+        # A detector that takes pictures whole would enlarge a smaller tile.
+        full = self.sampling == "whole"
+        return spans(extent, tile_px / scale, overlap_px / scale, _CORE_SLACK_PX / scale, full=full)
 
 
-def spans(extent: int, longest: float, overlap: float, slack: float) -> list[Span]:
-    """The fewest equal, overlapping stretches that cover one axis."""
+def spans(
+    extent: int, longest: float, overlap: float, slack: float, *, full: bool = False
+) -> list[Span]:
+    """The fewest equal, overlapping stretches that cover one axis: the shortest, or `full` ones."""
     count = 1 if extent <= longest + 0.5 else math.ceil((extent - overlap) / (longest - overlap))
     length = min(math.ceil((extent + (count - 1) * overlap) / count), extent)
+    if full and count > 1:
+        length = max(length, int(longest))
+        overlap = (count * length - extent) / (count - 1)
     found = []
     for index in range(count):
         start = round(index * (extent - length) / max(count - 1, 1))
