@@ -21,6 +21,7 @@ X, Y, LENGTH, BEAM, DIRECTION = range(5)
 SAME_BOX_IOU = 0.55
 # Hulls are solid, so even side by side two of them hardly overlap.
 SAME_HULL_IOU = 0.3
+_FEW_BOXES = 512
 
 
 def box_sides(boxes: Floats) -> Floats:
@@ -140,6 +141,8 @@ def suppress(
     diagonal nearly coincide.
     """
     by_hull = bool(np.isfinite(hulls).all())
+    if not by_hull and len(boxes) <= _FEW_BOXES:
+        return _suppress_few(boxes, scores, box_limit)
     shapes = shapely.polygons(hull_corners(hulls) if by_hull else box_corners(boxes))
     tree = shapely.STRtree(shapes)
     undecided = np.ones(len(boxes), bool)
@@ -159,4 +162,14 @@ def suppress(
             same &= within_hull(hulls[near, :2], hulls[best])
             same[~same] = polygon_iou(shapes[best], shapes[near[~same]]) > SAME_HULL_IOU
         undecided[near[same]] = False
+    return np.array(survivors, np.intp)
+
+
+def _suppress_few(boxes: Floats, scores: Floats, limit: float) -> Indices:
+    """The same, sooner than a tree could be built."""
+    undecided, survivors = np.argsort(-scores, kind="stable"), []
+    while len(undecided):
+        best, rest = undecided[0], undecided[1:]
+        survivors.append(best)
+        undecided = rest[box_iou(boxes[best], boxes[rest]) <= limit]
     return np.array(survivors, np.intp)

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
+import scipy
 
 from hullsight.ais.fixes import Fix
 from hullsight.geometry import Flags, Floats
@@ -41,7 +39,7 @@ def match_vessels(
     antenna_m = _ANTENNA_SHARE * np.nan_to_num(vessel_lengths_m, nan=100)
     spreads_m = np.hypot(np.hypot(_PLACING_M + pixel_m, antenna_m), reckoning_m)
     spreads_m = spreads_m.clip(max=_MOST_SPREAD_M)
-    near = KDTree(ships_m).query_ball_point(vessels_m, _GATE * spreads_m)
+    near = scipy.spatial.KDTree(ships_m).query_ball_point(vessels_m, _GATE * spreads_m)
     vessels = np.repeat(np.arange(len(near)), [len(found) for found in near])
     ships = np.concatenate(list(near)).astype(np.intp)
 
@@ -58,13 +56,13 @@ def match_vessels(
     own = np.arange(len(vessels_m))
     rows, columns = np.append(vessels[allowed], own), np.append(ships[allowed], len(ships_m) + own)
     weights = np.append(costs[allowed], np.full(len(own), _UNMATCHED_COST))
-    graph = csr_array((weights + 1, (rows, columns)))
-    pairs = zip(*min_weight_full_bipartite_matching(graph), strict=True)
+    graph = scipy.sparse.csr_array((weights + 1, (rows, columns)))
+    pairs = zip(*scipy.sparse.csgraph.min_weight_full_bipartite_matching(graph), strict=True)
     return {int(ship): int(vessel) for vessel, ship in pairs if ship < len(ships_m)}
 
 
 def covered(ships_m: Floats, heard_m: Floats) -> Flags:
     if not len(heard_m) or not len(ships_m):
         return np.zeros(len(ships_m), bool)
-    near: Flags = KDTree(heard_m).query(ships_m)[0] <= COVERAGE_M
+    near: Flags = scipy.spatial.KDTree(heard_m).query(ships_m)[0] <= COVERAGE_M
     return near

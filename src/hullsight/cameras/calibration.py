@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from hullsight.cameras.camera_file import CameraFile
 from hullsight.cameras.frames import Size
@@ -33,7 +33,9 @@ def calibrated(file: CameraFile, size: Size, path: Path) -> Camera:
     fit = _Fit(file, stated)
     solutions = (
         [
-            least_squares(fit.misses_px, guess[fit.free], x_scale="jac", max_nfev=100)
+            scipy.optimize.least_squares(
+                fit.misses_px, guess[fit.free], x_scale="jac", max_nfev=100
+            )
             for guess in fit.guesses()
         ]
         if fit.free.any()

@@ -18,6 +18,11 @@ class Moment:
     time_s: float
     utc_s: float | None
 
+    @property
+    def moment(self) -> "Moment":
+        """The times alone, to be kept without keeping a frame's pixels."""
+        return Moment(self.time_s, self.utc_s)
+
 
 @dataclass(frozen=True)
 class Frame(Moment):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from hullsight.ais.matching import covered
 from hullsight.ais.traffic import Traffic
@@ -109,7 +109,7 @@ class Identifier:
                 length_m = self._traffic.registry.vessel(mmsi).length_m
                 cost = _cost(identity, mmsi, length_m) - _LOYALTY * (identity.mmsi == mmsi)
                 costs[row, column] = min(cost, 2 * _WORST_COST)
-        for row, column in zip(*linear_sum_assignment(costs), strict=True):
+        for row, column in zip(*scipy.optimize.linear_sum_assignment(costs), strict=True):
             identity = ready[row]
             identity.mmsi = mmsis[column] if column < len(mmsis) else None
             identity.name = (

@@ -43,14 +43,17 @@ class BoxMotion:
         self._rate_variance = (_FIRST_RATE * self._state[_SCALE_OF] + _FIRST_RATE_PX) ** 2
         self._agitation = np.ones(4)
         self._bias = np.zeros(4)
+        # One pass asks for the same prediction several times.
+        self._predicted: tuple[float, Floats] | None = None
 
     @property
     def velocity_px_s(self) -> Floats:
         return self._rate[:2]
 
     def box_at(self, time_s: float) -> Floats:
-        box: Floats = _TO_BOX @ self._state_after(time_s - self._time_s)
-        return box
+        if self._predicted is None or self._predicted[0] != time_s:
+            self._predicted = time_s, _TO_BOX @ self._state_after(time_s - self._time_s)
+        return self._predicted[1]
 
     def expectation(self, time_s: float) -> tuple[Floats, Floats]:
         """The mean and the variance of the state that a detection would show."""
@@ -74,14 +77,14 @@ class BoxMotion:
         self._rate = self._rate * np.exp(-elapsed_s / _RATE_LIFE_S) + rate_gain * miss
         self._variance, self._covariance = variance * (1 - gain), covariance * (1 - gain)
         self._rate_variance = rate_variance - rate_gain * covariance
-        self._time_s = time_s
+        self._time_s, self._predicted = time_s, None
 
     def move(self, affine: Floats) -> None:
         """Follows the picture, when the camera turns or changes its resolution."""
         linear = affine[:, :2]
         scale = np.tile(np.hypot(*linear), 2)
         self._state = np.append(linear @ self._state[:2] + affine[:, 2], (self._state * scale)[2:])
-        self._rate = self._rate * scale
+        self._rate, self._predicted = self._rate * scale, None
         for spread in (self._variance, self._covariance, self._rate_variance):
             spread *= scale**2
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # its parts load on first use, by when the network is starting on another core
 
 from hullsight import geometry
 from hullsight.cameras.frames import Size
@@ -247,7 +247,7 @@ def _pairs(
     if faint:
         lengths = np.array([track.usual_length_px for track in tracks])
         costs[geometry.box_sides(boxes[rows]).max(1) > _MOST_FAINT_GROWTH * lengths[:, None]] = _FAR
-    chosen = zip(*linear_sum_assignment(costs), strict=True)
+    chosen = zip(*scipy.optimize.linear_sum_assignment(costs), strict=True)
     return [(tracks[track], rows[row]) for track, row in chosen if costs[track, row] < _FAR]
 
 

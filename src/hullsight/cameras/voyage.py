@@ -28,7 +28,7 @@ class Voyage:
         self._source, self._track = source, track
         self._gatekeeper = Gatekeeper(file)
         self._navigator = Navigator(camera) if camera else None
-        self._start = self._last = start
+        self._start = self._last = start.moment
         self._scores, self._speeds = _Mean(), _Mean()
         self._matches: Counter[tuple[int, str | None]] = Counter()
 
@@ -46,7 +46,7 @@ class Voyage:
             self._navigator.fields(box, moment.time_s, detected=detected) if self._navigator else {}
         )
         if detected:
-            self._last = moment
+            self._last = moment.moment
             self._scores.add(self._track.score)
             self._speeds.add(water.get("speed_kn"))
             if self.identity.mmsi:

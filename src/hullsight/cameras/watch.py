@@ -53,7 +53,7 @@ class Watch:
 
     def advance(self, moment: Frame | Notice) -> Step:
         step = Step(moment)
-        self._counting_since = since = self._counting_since or moment
+        self._counting_since = since = self._counting_since or moment.moment
         if self._live and _period(moment) != _period(since):
             step.counts = self._take_counts(moment)
         if isinstance(moment, Notice):
@@ -78,7 +78,7 @@ class Watch:
         return self._ships(frame, [(t, box, {"track_id": t.id}) for t, box in self._visible(frame)])
 
     def close(self, moment: Moment) -> Step:
-        step = Step(Moment(moment.time_s, moment.utc_s))
+        step = Step(moment.moment)
         self._finish(list(self._voyages), step)
         step.counts = self._take_counts(moment)
         return step
@@ -158,7 +158,7 @@ class Watch:
             for key, count in sorted(self._counts.items())
         ]
         self._counts.clear()
-        self._counting_since = Moment(now.time_s, now.utc_s)
+        self._counting_since = now.moment
         return rows
 
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from pydantic import BaseModel
-from scipy.optimize import linear_sum_assignment
 
 from hullsight import geometry
 from hullsight.geometry import Floats, Indices
@@ -92,7 +92,9 @@ def _hota_pairs(frames: Sequence[_Frame], sizes: Indices) -> Floats:
     alignment = affinity / (sizes - affinity)
     pairs = np.zeros((len(_ALPHAS), *sizes.shape))
     for true, found, iou in frames:
-        rows, columns = linear_sum_assignment(alignment[np.ix_(true, found)] * iou, maximize=True)
+        rows, columns = scipy.optimize.linear_sum_assignment(
+            alignment[np.ix_(true, found)] * iou, maximize=True
+        )
         pairs[:, true[rows], found[columns]] += iou[rows, columns] >= _ALPHAS[:, None] - _EPSILON
     return pairs
 
@@ -101,7 +103,7 @@ def _id_hits(frames: Sequence[_Frame], shape: tuple[int, ...]) -> int:
     together = np.zeros(shape)
     for true, found, iou in frames:
         together[np.ix_(true, found)] += iou >= _MATCH_IOU
-    return int(together[linear_sum_assignment(together, maximize=True)].sum())
+    return int(together[scipy.optimize.linear_sum_assignment(together, maximize=True)].sum())
 
 
 def _switches(frames: Sequence[_Frame], true_tracks: int) -> int:
@@ -110,7 +112,7 @@ def _switches(frames: Sequence[_Frame], true_tracks: int) -> int:
     switches = 0
     for true, found, iou in frames:
         worth = (iou + 1000 * (last_frame[true, None] == found)) * (iou >= _MATCH_IOU - _EPSILON)
-        rows, columns = linear_sum_assignment(worth, maximize=True)
+        rows, columns = scipy.optimize.linear_sum_assignment(worth, maximize=True)
         matched = worth[rows, columns] > 0
         ships, ids = true[rows[matched]], found[columns[matched]]
         switches += int(((last_ever[ships] != ids) & (last_ever[ships] >= 0)).sum())

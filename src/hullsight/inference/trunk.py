@@ -26,6 +26,10 @@ _BRANCHES = {"cv2": "boxes", "cv3": "classes"}
 _PIXELS, _PLANES, _LEVELS, _STEP = (
     f"hullsight/{name}" for name in ("pixels", "planes", "levels", "step")
 )
+_DECODING = {
+    *("Add", "Cast", "Concat", "Conv", "Div", "Gather", "Mul", "ReduceSum", "Reshape", "Shape"),
+    *("Sigmoid", "Slice", "Softmax", "Split", "Sub", "Transpose", "Unsqueeze"),
+}
 _FLOAT = messages.TensorProto.FLOAT
 _STORED_AS = {_FLOAT: "<f4", messages.TensorProto.FLOAT16: "<f2"}
 
@@ -106,6 +110,7 @@ class _Head:
         late = ["boxes", "hulls"][: len(self._graph.output)]
         _require(len(ends) == (len(late) + 1) * len(STRIDES))
         _require(self._graph.input[0].type.tensor_type.elem_type == _FLOAT)
+        self._require_plain_tail({node.output[0] for node in ends.values()})
         levels, gives = [], []
         for number in range(len(STRIDES)):
             towers, taps = [], set()
@@ -119,6 +124,16 @@ class _Head:
             levels.append(Level(towers))
             gives += [taps.pop(), ends["classes", number].output[0]]
         return levels, gives
+
+    def _require_plain_tail(self, names: set[str]) -> None:
+        """Some heads, such as YOLO-World's, go on learning after layers of the same names."""
+        kinds = []
+        for node in self._graph.node:
+            if not names.isdisjoint(node.input):
+                kinds.append(node.op_type)
+                names.update(node.output)
+        # Ultralytics takes the bins' expectation with a convolution.
+        _require(set(kinds) <= _DECODING and kinds.count("Conv") <= 1)
 
     def _activated_layer(self, name: str) -> tuple[Layer, str]:
         """The 3x3 layer whose SiLU has this name, and the name of its input."""
@@ -141,9 +156,8 @@ class _Head:
         biases = given[0] if given else np.zeros(weights.shape[1], np.float32)
         if norm:
             scale, shift, mean, variance = map(self._values, norm.input[1:])
-            gain = scale / np.sqrt(
-                variance + {one.name: one.f for one in norm.attribute}["epsilon"]
-            )
+            epsilon = {one.name: one.f for one in norm.attribute}["epsilon"]
+            gain = scale / np.sqrt(variance + epsilon)
             weights, biases = weights * gain, (biases - mean) * gain + shift
         return np.ascontiguousarray(weights), biases
 
