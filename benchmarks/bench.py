@@ -91,23 +91,22 @@ class Bench:
         self.compare("Launch to the first result", peers, self.detect(image))
 
     def job_scene(self) -> None:
-        """The network is unsure of Sentinel-2: moving a tile by 4 px changes half of its ships.
-
-        So the two sides, which place tiles differently, are also held to a scene of what it knows.
+        """The two place their tiles differently, and a shift of 4 px changes half of the ships of
+        this network, which has not learnt Sentinel-2. So they also do a scene that both cut alike.
         """
-        scene, known = Path("mosaic.tif"), Path("berths.tif")
+        scene, even = Path("mosaic.tif"), Path("even.png")
         bench_inputs.write_mosaic(self.data / "sentinel2", scene, SCENE_PX)
         peers = {"SAHI": peer(self.python, "scene", "free.pt", scene, SIZE // 3)}
         tiles = Tiling(load_detector("free.onnx").reach_px, "whole").tiles(SCENE_PX, SCENE_PX, None)
         sizes = [np.array(tile.size) * SIZE / max(tile.size) for tile in tiles]
         self.compare(f"A scene of {SCENE_PX} px", peers, self.detect(scene), sizes, 0.5)
 
-        bench_inputs.write_collage(sorted(self.images.glob("vhrships*")), known)
-        theirs = peer(self.python, "scene", "free.pt", known, SIZE // 3)
-        own = ours("openvino", *self.detect(known))
+        bench_inputs.write_mosaic(self.data / "sentinel2", even, SIZE + 9 * (SIZE - SIZE // 3))
+        theirs = peer(self.python, "scene", "free.pt", even, SIZE // 3, "plain")
+        own = ours("openvino", *self.detect(even))
         take_turns({"theirs": theirs, "ours": own}, 1)
-        print("On a collage of sharp pictures, untimed:")
-        self._check("the collage", own, theirs, 0.85)
+        print("On the very same tiles, untimed:")
+        self._check("the same tiles", own, theirs, 0.8)
 
     def job_video(self) -> None:
         """Our tracks leave out a ship's first half second, and boxes on a part of a tracked one."""

@@ -7,9 +7,9 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from hullsight.scenes.scene import BLANK, Window
+from hullsight.scenes.scene import Window
 from hullsight.scenes.sources import Source
 
 
@@ -31,14 +31,6 @@ def write_mosaic(ports: Path, path: Path, side: int) -> None:
             filled = cv2.copyMakeBorder(picture, 0, cell, 0, cell, cv2.BORDER_REFLECT)
             region[:] = filled[: region.shape[0], : region.shape[1]]
     Image.fromarray(mosaic).save(path)
-
-
-def write_collage(images: list[Path], path: Path, across: int = 12, cell: int = 256) -> None:
-    collage = Image.new("RGB", (across * cell,) * 2, (BLANK,) * 3)
-    for number, image in enumerate(images[: across**2]):
-        picture = ImageOps.contain(Image.open(image), (cell, cell))
-        collage.paste(picture, (number % across * cell, number // across * cell))
-    collage.save(path)
 
 
 def write_hd(frames, path: Path, seconds: int) -> None:

@@ -23,6 +23,11 @@ LAYERS = {
     "neck.downsample_p4": 19,
     "neck.fuse_p5": 21,
 }
+PLAIN_SAHI = {
+    "perform_standard_pred": False,
+    "postprocess_type": "NMS",
+    "postprocess_match_metric": "IOU",
+}
 RENAMES = [
     *((f"^{re.escape(ours)}[.]", f"model.{layer}.") for ours, layer in LAYERS.items()),
     (r"^(boxes|classes)\.outputs\.(\d)", r"\1.towers.\2.2"),
@@ -70,7 +75,8 @@ def predict(model, source):
     return [[Path(one.path).name, *row] for one in results for row in one.boxes.data.tolist()]
 
 
-def scene(model, path, overlap_px):
+def scene(model, path, overlap_px, plain=False):
+    """`plain` leaves out its look at the whole picture, and suppresses where it would merge."""
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
 
@@ -87,6 +93,7 @@ def scene(model, path, overlap_px):
         overlap_height_ratio=overlap,
         overlap_width_ratio=overlap,
         verbose=0,
+        **(PLAIN_SAHI if plain else {}),
     ).object_prediction_list
     return [
         [Path(path).name, *map(float, one.bbox.to_xyxy()), float(one.score.value)] for one in found

@@ -60,7 +60,7 @@ class _UnusualError(Exception):
 
 
 def cut_trunk(content: bytes, *, bf16: bool = False) -> Trunk | None:
-    """None for any head but YOLOv8's: oriented, quantised, in fp16, or with other levels.
+    """None for any head but YOLOv8's: oriented, in fp16, or with other levels.
 
     With `bf16` the features stay in it, since widening all of them takes a twelfth of the time.
     """
@@ -82,15 +82,16 @@ def cut_trunk(content: bytes, *, bf16: bool = False) -> Trunk | None:
         make_node("Cast", [name.removesuffix("/given")], name, to=gives[name]) for name in gives
     ]
     nodes, needed = needed_nodes([*scaling, *model.graph.node, *casts], gives)
-    graph = messages.GraphProto(
-        name="trunk",
-        node=nodes,
-        input=[make_value(_PIXELS, messages.TensorProto.UINT8, [1, *size, 3])],
-        output=[make_value(name, kind, [0] * 4) for name, kind in gives.items()],
-        initializer=[tensor for tensor in model.graph.initializer if tensor.name in needed],
-    )
+    graph = model.graph
+    for place in reversed(range(len(graph.initializer))):
+        if graph.initializer[place].name not in needed:
+            del graph.initializer[place]
     graph.initializer.add(name=_STEP, data_type=_FLOAT, float_data=[1 / 255])
-    model.graph.CopyFrom(graph)
+    for part in ("node", "input", "output", "value_info"):
+        graph.ClearField(part)
+    graph.node.extend(nodes)
+    graph.input.append(make_value(_PIXELS, messages.TensorProto.UINT8, [1, *size, 3]))
+    graph.output.extend(make_value(name, kind, [0] * 4) for name, kind in gives.items())
     return Trunk(model.SerializeToString(), levels)
 
 

@@ -26,8 +26,9 @@ from hullsight.scenes.stretch import BLOCK_PX, Stretch
 from hullsight.times import parse_time
 
 MAX_RASTER_PIXELS = 10**12
-# GDAL's own default is a share of the machine's memory, which a large scene fills.
-_CACHE_BYTES = 192 << 20
+# GDAL's own default is a share of the machine's memory, which a large scene fills. Ours holds
+# the rows that a row of tiles spans, within these bounds.
+_CACHED_ROWS, _LEAST_CACHE_BYTES, _MOST_CACHE_BYTES = 3072, 96 << 20, 192 << 20
 _MOST_BLOCK_VALUES = 500_000_000
 _DRIVERS = {
     ".jp2": "JP2OpenJPEG",
@@ -78,6 +79,8 @@ class RasterScene(Scene):
             raise InputError(f"{path}: is stored in blocks too large to read; save it tiled")
         if "complex" in first.dtypes[numbers[0] - 1]:
             raise InputError(f"{path}: holds complex numbers, not optical imagery")
+        pixel_bytes = sum(one.count * np.dtype(one.dtypes[0]).itemsize for one, _ in layers)
+        self._cache_bytes = min(_CACHED_ROWS * self.width * pixel_bytes, _MOST_CACHE_BYTES)
         self._palette = _palette(first, numbers[0])
         self.georeference = Georeference.of(first, path, sea_height_m)
         self.captured, self.stamped = _times(first)
@@ -148,7 +151,7 @@ class RasterScene(Scene):
         left, top, right, bottom = window.box
         method = Resampling.average if averaged and self._palette is None else Resampling.nearest
         parts, valid = [], np.zeros(size[::-1], bool)
-        with _gdal(self._path):
+        with _gdal(self._path, self._cache_bytes):
             for dataset, numbers in self._layers:
                 where = {
                     "window": ((top, bottom), (left, right)),
@@ -204,9 +207,10 @@ def _open(file: Path | str) -> DatasetReader:
 
 
 @contextmanager
-def _gdal(path: Path) -> Iterator[None]:
+def _gdal(path: Path, cache_bytes: int = 0) -> Iterator[None]:
+    cache_bytes = max(cache_bytes, _LEAST_CACHE_BYTES)
     try:
-        with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=cache_bytes):
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             yield
     except RasterioError as error:
