@@ -1,5 +1,7 @@
 """The command line: one file for each command, and no logic. Libraries load only when one runs."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import redirect_stderr
@@ -60,6 +62,8 @@ def _options(
     sys.setswitchinterval(0.0005)
     # The streams fill the cores already, and OpenCV's idle threads would spin on them.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # Collecting every library's objects would add a third of a second to the exit.
+    atexit.register(gc.freeze)
 
 
 def main(arguments: list[str] | None = None) -> None:
