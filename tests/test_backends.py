@@ -76,6 +76,16 @@ def test_boxes_made_only_where_ships_are_equal_those_of_the_whole_file(harbour, 
     assert runner.propose(pixels, 1)[0].shape == (stock[0].shape[1], 0)
 
 
+def test_a_head_with_further_layers_is_run_whole(harbour, tmp_path):
+    model = onnx.load(locate("shore"))
+    main = next(node for node in model.graph.node if "output0" in node.output)
+    main.output[0] = "before"
+    model.graph.node.append(onnx.helper.make_node("Floor", ["before"], ["output0"]))
+    onnx.save(model, tmp_path / "floored.onnx")
+    (output,) = OnnxRunner(tmp_path / "floored.onnx").propose(harbour[1][:64, :64], 0)
+    assert output.any() and not (output % 1).any()
+
+
 def test_openvino_is_the_default_and_loads_neither_telemetry_nor_onnx(monkeypatch):
     monkeypatch.delenv("HULLSIGHT_BACKEND")
     code = (

@@ -72,9 +72,10 @@ def test_an_oriented_model_gives_hulls(photo, tmp_path):
     )
 
 
-def test_it_serves_for_scenes_and_cameras(tmp_path):
+@pytest.mark.parametrize("side", [400, 534])
+def test_it_serves_for_scenes_and_cameras(tmp_path, side):
     model = fixed_answer(tmp_path / "m.onnx", [[160, 160, 40, 20, 0, 0.9]])
-    scene = write_raster(tmp_path / "scene.tif", sea(534, 534), **UTM)
+    scene = write_raster(tmp_path / "scene.tif", sea(side, side), **UTM)
     boxes = hullsight.detect(scene, model, output=tmp_path / "ships.gpkg").boxes
     assert (boxes[:, 2] - boxes[:, 0] == 40).sum() == 4  # one a tile, at the scene's own scale
     video = write_video(

@@ -1,4 +1,5 @@
 import functools
+import gc
 import http.server
 import json
 import threading
@@ -12,6 +13,7 @@ from support.scripted import BlobDetector, read_rows
 from support.videos import KNOT, box_at, picture, write_camera, write_detections, write_video
 
 import hullsight
+from hullsight.cameras.frames import Frame
 from hullsight.errors import InputError
 
 NTSC = np.arange(360) * 1001 / 30_000
@@ -118,6 +120,32 @@ def test_a_boat_too_small_for_a_shrunk_frame_is_found(tmp_path):
     }
     assert sorted(widths.values()) == pytest.approx([16, 1200], abs=6)
     assert detector.largest <= 1920 * 160
+
+
+def test_tracks_keep_no_frames_alive(tmp_path, monkeypatch):
+    """Boats come into view one by one, and stay."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    alive = []
+
+    class Counting(BlobDetector):
+        def find(self, pixels, min_score):
+            if pixels.shape[0] > 300 and len(ships := super().find(pixels, min_score)) == 8:
+                alive.append(sum(type(one) is Frame for one in gc.get_objects()))
+                return ships
+            return super().find(pixels, min_score)
+
+    def draw(time_s):
+        return picture([(70 * n + 20, 200, 70 * n + 60, 220) for n in range(8) if n <= time_s])
+
+    path = write_video(tmp_path / "moorings.mp4", np.arange(20) / 2, draw)
+    assert len(hullsight.track(path, Counting(False), distant=False).tracks) == 8
+    assert max(alive) <= 4
+
+
+def test_a_box_of_absurd_size_is_refused(cli, tmp_path):
+    (tmp_path / "boxes.txt").write_text("1,-1,0,0,1e200,1e200")
+    said = cli("track", "--detections", tmp_path / "boxes.txt", "--fps", 1, status=1).err
+    assert "boxes.txt" in said and "beyond the limit" in said
 
 
 def test_sudden_jolts_of_the_camera_are_taken_out(tmp_path):

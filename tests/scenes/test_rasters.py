@@ -196,3 +196,14 @@ def test_an_area_of_interest_limits_the_ships_and_the_work(tmp_path):
     assert detector.calls == 2
     flagged = sorted(hullsight.detect(path, detector, land=area), key=lambda row: row["x_min"])
     assert [row["on_land"] for row in flagged] == [True, False, False]
+
+
+def test_a_view_from_far_out_is_close_to_the_average_and_keeps_its_holes(tmp_path):
+    counts = np.tile(COUNTS, (4, 4, 1))
+    counts[:, :400] = 65535
+    path = write_raster(tmp_path / "far.tif", counts, nodata=65535, **UTM)
+    average = rendered(path).reshape(100, 8, 150, 8, 3).mean((1, 3))
+    with Source(path).open() as scene:
+        pixels, valid = scene.read(Window(0, 0, 1200, 800), (150, 100))
+    assert not valid[:, :50].any() and valid[:, 50:].all()
+    assert np.abs(pixels - average).mean() < 2 < average[:, 50:].std() / 5
