@@ -13,6 +13,7 @@ from hullsight.inference.onnx_files import stored_weights
 from hullsight.inference.onnx_graphs import needed_nodes
 from hullsight.inference.onnx_runtime import open_session
 from hullsight.kernels import deformable
+from hullsight.kernels.threads import apart_from_pytorch
 from hullsight.streams import thread_count
 
 # The stage of a value that does not depend on the picture. Each stage computes those that it needs.
@@ -67,6 +68,7 @@ class SplitGraph:
             wanted = wanted - set(gives) | set(takes)
         self._threads = thread_count()
 
+    @apart_from_pytorch()
     def __call__(self, images: Any) -> Sequence[Tensor]:
         values = {self._input: images}
         for session, takes, gives, cuts in self._stages:

@@ -111,6 +111,8 @@ class _Head:
         late = ["boxes", "hulls"][: len(self._graph.output)]
         _require(len(ends) == (len(late) + 1) * len(STRIDES))
         _require(self._graph.input[0].type.tensor_type.elem_type == _FLOAT)
+        # A branch or a loop uses values that it does not list.
+        _require(all(node.op_type not in ("If", "Loop", "Scan") for node in self._graph.node))
         self._require_plain_tail({node.output[0] for node in ends.values()})
         levels, gives = [], []
         for number in range(len(STRIDES)):

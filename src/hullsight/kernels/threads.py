@@ -7,11 +7,24 @@ threads never changes a result.
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 _Region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_apart = ContextVar("apart", default=False)
+
+
+@contextmanager
+def apart_from_pytorch() -> Iterator[None]:
+    """For kernels between another runtime's steps, which PyTorch's threads would slow."""
+    token = _apart.set(True)
+    try:
+        yield
+    finally:
+        _apart.reset(token)
 
 
 def run_parts(kernel: Callable[..., None], parts: int, threads: int, *arguments: object) -> None:
@@ -30,7 +43,7 @@ def run_parts(kernel: Callable[..., None], parts: int, threads: int, *arguments:
         except BaseException as error:
             errors.append(error)
 
-    if "torch" in sys.modules and (openmp := _pytorchs_openmp()):
+    if "torch" in sys.modules and not _apart.get() and (openmp := _pytorchs_openmp()):
         # Its threads spin between operators, so any others would fight them for the cores.
         openmp.GOMP_parallel(_Region(lambda _: work()), None, count, 0)
     else:
