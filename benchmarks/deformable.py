@@ -123,7 +123,10 @@ def main() -> None:
     parser.add_argument("--step-batch", type=int, default=8)
     options = parser.parse_args()
     hardware.keep_freed_memory()
-    model, data = locate(options.model), load_training_data([options.data], ["other"])
+    model, data = (
+        locate(options.model),
+        load_training_data([options.data], load_recipe("default", {})),
+    )
     print(machine())
     layer()
     inference(model)

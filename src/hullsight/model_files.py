@@ -37,6 +37,7 @@ class ModelMetadata(BaseModel):
     view: View = "unknown"
     confidence: float = Field(0.25, ge=0, le=1)
     small_ship_px: float = Field(0, ge=0, le=4096)
+    favour_small: bool = False
     training_data: tuple[str, ...] = ()
     terms: str = ""
     parameters: int = 0

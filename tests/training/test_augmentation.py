@@ -5,7 +5,11 @@ from support.scripted import BlobDetector, corners, paint, sea
 
 from hullsight.datasets.dataset import Label, Sample
 from hullsight.recipes import load_recipe
+from hullsight.scenes.scene import ArrayScene
+from hullsight.training import cut_outs
 from hullsight.training.batches import Batches
+from hullsight.training.marks import Marks
+from hullsight.training.pasting import with_distant_boats, with_strays
 from hullsight.training.shore_effects import WEATHER, dusk, fog
 
 PLAIN = {
@@ -118,3 +122,51 @@ def test_a_folder_can_be_marked_as_loosely_labelled(tmp_path):
     for loose in ([], [tmp_path.name]):
         made = pictures(tmp_path, (140, 90, 56, 14, 90), loose=loose)
         assert {flag for _, marks in made for flag in marks.loose} == {bool(loose)}
+
+
+def red_ship(classes=("ship",), direction=90):
+    outline = corners(140, 90, 64, 16, direction)
+    box = np.concatenate([outline.min(0), outline.max(0)])
+    label = Label("ship", box, outline, np.array([outline[:2].mean(0), outline[2:].mean(0)]))
+    return ArrayScene(sea(300, 200, [(140, 90, 64, 16, direction)])), Marks.of([label], classes)
+
+
+def test_pasted_ships_lie_along_a_quay_and_never_on_it():
+    boats = cut_outs.collect([red_ship()], overhead=True)
+    port = sea(160, 160)
+    port[:, 100:] = (150, 140, 120)
+    moored = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        pixels, marks = with_strays(port, Marks.of([], ["ship"]), boats, rng, enlargement=1)
+        assert (pixels[:, 104:] == port[:, 104:]).all()
+        for x, y, _, beam, direction in marks.hulls[marks.has_bow]:
+            assert pixels[int(y), int(x), 0] > 130
+            moored += abs(x + beam / 2 - 100) < 2.5 and abs((direction + 90) % 180 - 90) < 3
+    assert moored > 15
+
+
+def test_distant_boats_stay_on_the_sea_and_the_smallest_have_no_type():
+    classes = ["ship", "cargo", "buoy"]
+    boats = cut_outs.collect([red_ship(classes, 60)], overhead=False)
+    view, own = sea(200, 200), Marks.of([Label("cargo", np.array([5.0, 90, 25, 100]))], classes)
+    kinds = set()
+    for seed in range(30):
+        pixels, marks = with_distant_boats(view, own, boats, np.random.default_rng(seed))
+        covered = np.zeros((200, 200), bool)
+        for box, allowed in zip(marks.boxes[1:], marks.classes[1:], strict=True):
+            left, top, right, bottom = (box + [-3, -3, 4, 4]).clip(0).astype(int)
+            covered[top:bottom, left:right] = True
+            assert pixels[top:bottom, left:right, 0].max() > 100 and box[3] > 96
+            if box[0] > 0 and box[2] < 200:
+                kinds.add((box[2] - box[0] >= 24, *allowed))
+        assert (pixels == view)[~covered].all()
+    assert kinds == {(True, True, False, False), (False, True, True, False)}
+
+
+def test_a_pasted_boat_that_would_not_show_gets_no_label():
+    (boat,) = cut_outs.collect([red_ship()], overhead=True)
+    for opacity, labels in ((1, 1), (0.1, 0)):
+        pixels = sea(100, 100)
+        mark = cut_outs.paste(pixels, boat, np.eye(2), np.full(2, 9.0), opacity=opacity)
+        assert len(mark) == labels == (pixels != sea(100, 100)).any()

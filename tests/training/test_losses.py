@@ -118,7 +118,7 @@ def test_assignment_matches_a_plain_reading_of_the_rule():
         own = [claim for claim in won.values() if claim[2] == ship]
         expected[ship, anchor] = metric / max(c[1] for c in own) * max(c[0] for c in own)
 
-    ships, anchors, quality = (part.tolist() for part in assign(predictions, targets))
+    ships, anchors, quality, _ = (part.tolist() for part in assign(predictions, targets))
     ours = dict(zip(zip(ships, anchors, strict=True), quality, strict=True))
     assert ours == pytest.approx(expected, rel=1e-3)
 
@@ -182,3 +182,17 @@ def test_the_code_that_training_prefers_decodes_to_the_label_all_the_way_round()
     assert has_bow.all()
     np.testing.assert_allclose(decoded[:, :4], hulls[:, :4], atol=0.2)
     assert np.abs((decoded[:, 4] - np.arange(360) + 180) % 360 - 180).max() < 0.2
+
+
+def test_favouring_small_ships_raises_their_due_score_and_its_weight_alone():
+    predictions = random_predictions()
+    targets = targets_of([label("cargo", 5, 5, 70, 50), label("buoy", 58, 82, 64, 86)])
+    plain, favoured = (assign(predictions, targets, favour_small=on) for on in (False, True))
+    assert (plain.emphasis == 1).all()
+    (place,) = (favoured.ships == 1).nonzero()[0]
+    found = decode_boxes(predictions.side_logits, predictions.anchors)[0, favoured.anchors[place]]
+    slack = torch.tensor([-3, -3, 3, 3])
+    expected = box_iou(found[None] + slack, targets.boxes[1:] + slack).item()
+    assert favoured.quality[place].item() == pytest.approx(expected, rel=1e-4)
+    assert expected > 1.5 * plain.quality[plain.ships == 1].item()
+    assert favoured.emphasis[place] == 3 and favoured.emphasis[favoured.ships == 0].max() < 1.5

@@ -14,8 +14,11 @@ from support.scripted import read_rows
 from support.toy_sets import QUICK, QUICK_OPTIONS, write_yolo_set
 
 import hullsight
+from hullsight.networks.pretrained import TimmBackbone
 from hullsight.recipes import load_recipe
 from hullsight.training import hardware, trainer
+from hullsight.training.batches import Batches
+from hullsight.training.plan import load_training_data
 from hullsight.training.weights import load_network
 
 
@@ -173,6 +176,7 @@ def test_each_paper_has_its_recipe(name, expected):
     [
         (["--set", "mosiac=0"], "mosiac"),
         (["--set", "device=cpu"], "device"),
+        (["--set", "repeats={nowhere: 2}"], "nowhere"),
         (["--image-size", 100], "multiple of 32"),
         (["--recipe", "missing.yaml"], "csbi-paper"),
         (["--device", "tpu"], "not available"),
@@ -188,3 +192,32 @@ def test_a_wrong_setting_is_explained_and_leaves_no_folder(cli, toy_set, tmp_pat
 def test_bf16_is_used_only_where_the_processor_has_it(monkeypatch, native, expected):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert hardware.choose_precision("cpu", True) == expected
+
+
+def test_a_set_can_be_repeated_or_left_out(cli, toy_set, tmp_path):
+    extra = write_yolo_set(tmp_path / "extra", counts=(("train", 5), ("val", 2)))
+    runs = {"alone": [], "without": [extra, "--set", "repeats={extra: 0}"]}
+    for name, more in runs.items():
+        cli(*command(toy_set, tmp_path / name, *more, "--epochs", 1, "--set", "confidence=0.33"))
+    assert_same_weights(tmp_path / "alone", tmp_path / "without")
+    assert hullsight.info(tmp_path / "alone")["confidence"] == 0.33
+
+    recipe = load_recipe("default", {"repeats": {"extra": 3}, "batch_size": 1})
+    data = load_training_data([extra], recipe)
+    assert Batches(data.train, data.classes, recipe).steps_per_epoch == 15
+
+
+@pytest.mark.parametrize(
+    ("backbone", "last_frozen", "first_trained"),
+    [("resnet18", "layer1.1.bn2", "layer2.0.conv1"), ("tinynet_e", "blocks.1.0.bn3", "blocks.2.0")],
+)
+def test_a_backbone_is_frozen_up_to_a_stride(backbone, last_frozen, first_trained):
+    network = TimmBackbone(backbone, (16, 16, 16), download=False)
+    network.freeze(4)
+    sum(level.sum() for level in network(torch.rand(2, 3, 64, 64))).backward()
+    names, trained = zip(
+        *[(n, w.grad is not None) for n, w in network.body.named_parameters()], strict=True
+    )
+    first = trained.index(True)
+    assert names[first - 1].startswith(last_frozen) and names[first].startswith(first_trained)
+    assert all(trained[first:])

@@ -47,7 +47,7 @@ def train(
         config = folder.read_config()
         _require_unchanged(config, arch, switches or {}, recipe, processes, settings)
         choice = classes or config.class_choice
-        loaded = load_training_data(paths or config.data, config.recipe.untyped, choice)
+        loaded = load_training_data(paths or config.data, config.recipe, choice)
         if loaded.digest != config.data_digest:
             raise TrainingError(f"{output}: the data has changed since this run began")
     elif not paths:
@@ -90,11 +90,10 @@ def _plan(
     else:
         raise InputError("give --arch to train from scratch, or --from to fine-tune a model")
     if parent and not recipe_name:
-        settings = parent.model_dump(include={"image_size", "sampling", "small_ship_px"}) | dict(
-            settings
-        )
+        inherited = {"image_size", "sampling", "small_ship_px", "favour_small"}
+        settings = parent.model_dump(include=inherited) | dict(settings)
     recipe = load_recipe(recipe_name or ("fine-tune" if parent else "default"), settings)
-    data = load_training_data(paths, recipe.untyped, classes)
+    data = load_training_data(paths, recipe, classes)
     views = (recipe.view, parent.view if parent else "unknown", data.evident_view())
     inherited_terms = parent.terms if parent else ""
     resolved = {

@@ -61,6 +61,19 @@ class TimmBackbone(nn.Module):
             levels.append(level)
         return [*levels[:-1], self.pyramid_pool(levels[-1])]
 
+    def freeze(self, stride: int) -> None:
+        """Stops the training of every layer up to the last feature that is at least this fine."""
+        stages = self.body.feature_info.get_dicts(["module", "reduction"])
+        ends = [stage["module"] for stage in stages if stage["reduction"] <= stride]
+        if not ends:
+            return
+        # timm flattens some models' nested stages, and joins their names with underscores.
+        named = [(name.replace(".", "_"), one) for name, one in self.body.named_parameters()]
+        end = ends[-1].replace(".", "_") + "_"
+        last = max((n for n, (name, _) in enumerate(named) if name.startswith(end)), default=-1)
+        for _, weight in named[: last + 1]:
+            weight.requires_grad_(False)
+
     def _features(self, images: Tensor) -> list[Tensor]:
         features = self.body(images)
         chosen = [features[tap] for tap in self.taps]

@@ -1,5 +1,6 @@
 """Training recipes. The named ones are the YAML files in this folder."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import (
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
 )
@@ -21,7 +23,10 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Recipe(Settings):
-    """`default.yaml` explains each setting, and supplies those that a recipe leaves out."""
+    """`default.yaml` explains each setting, and supplies those that a recipe leaves out.
+
+    A default here is what a stored run did if its `config.yaml` lacks the setting.
+    """
 
     epochs: PositiveInt
     image_size: int = Field(ge=64, le=4096, multiple_of=32)
@@ -30,7 +35,10 @@ class Recipe(Settings):
     view: Annotated[View, ANY_CASE]
     untyped: tuple[str, ...]
     loose: tuple[str, ...]
+    repeats: dict[str, Annotated[int, Field(ge=0, le=1000)]] = Field(default_factory=dict)
+    favour_small: bool = False
     small_ship_px: float = Field(ge=0, le=4096)
+    confidence: Fraction | None = None
     terms: str
 
     optimiser: Annotated[Literal["muon", "adamw", "sgd"], ANY_CASE]
@@ -41,6 +49,7 @@ class Recipe(Settings):
     schedule: Annotated[Literal["linear", "cosine"], ANY_CASE]
     final_rate_factor: Fraction
     ema_decay: Fraction
+    frozen_stride: NonNegativeInt = 0
     mixed_precision: bool
     validate_every: PositiveInt
 
@@ -55,12 +64,18 @@ class Recipe(Settings):
     rotate: Fraction
     coarsen: Fraction
     marinas: Fraction
+    pasted_boats: Fraction = 0
     weather: Fraction
     zoom_out: Fraction
     captions: Fraction
 
     def is_loose(self, image: Path) -> bool:
         return not set(self.loose).isdisjoint(image.parts)
+
+    def repeats_of(self, image: Path, source: str | None) -> int:
+        return math.prod(
+            times for name, times in self.repeats.items() if name in (source, *image.parts)
+        )
 
 
 def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:

@@ -6,7 +6,10 @@ seed: 0
 view: unknown            # overhead or shore; unknown asks the starting model, then the labels
 untyped: [other, unknown]  # class names that mean "a ship, type unknown"
 loose: []                # folders whose boxes are loose: they teach what a ship is, but not its size
+repeats: {}              # for a source or a folder, how often an epoch shows it; 0 leaves it out
+favour_small: false      # teach small ships scores as high as large ones'
 small_ship_px: 0         # the model raises its scores of ships under this size; the weights are the same
+confidence: null         # stored in the model; null takes the best F1 on the validation images
 terms: ""                # terms of use, stored in the model
 
 optimiser: muon          # or adamw, sgd
@@ -17,6 +20,7 @@ warmup_epochs: 1
 schedule: linear         # or cosine
 final_rate_factor: 0.01
 ema_decay: 0.999
+frozen_stride: 0         # a timm backbone's layers up to this stride are not trained, which is quicker
 mixed_precision: true    # where the hardware has it
 validate_every: 1        # epochs; the last one is always validated
 
@@ -31,6 +35,7 @@ turn: true               # quarter turns; overhead views only
 rotate: 0.7              # share of outlined images turned by any angle; overhead views only
 coarsen: 0               # share of images shrunk and blurred as a coarse sensor sees; overhead views only
 marinas: 0               # share of images that get rows of small copies of outlined ships; overhead views only
+pasted_boats: 0          # share of images that get small copies of ships on their empty water
 weather: 0.25            # share of pictures in fog, rain, dusk or glare; shore views only
 captions: 0.1            # share of pictures with a camera's on-screen text; shore views only
 zoom_out: 0.2            # share of images moved far away; shore views only

@@ -21,14 +21,18 @@ ALPHA = 0.5
 BETA = 6.0
 _LOOSE_QUALITY = 0.7
 _SHIPS_AT_ONCE = 512
+# To favour small ships, overlaps are those of boxes grown by this much on each side, and a ship's
+# anchors together count as at least this many.
+_SLACK_PX, _LEAST_ANCHORS = 3.0, 3.0
 
 
 class Assignment(NamedTuple):
-    """One entry for each positive anchor: its ship, its place, and the score it should give."""
+    """One entry for each positive anchor: its ship, place, due score, and that score's weight."""
 
     ships: Tensor
     anchors: Tensor
     quality: Tensor
+    emphasis: Tensor
 
 
 def unit_vectors(direction_deg: Tensor) -> Tensor:
@@ -52,7 +56,7 @@ def anchors_in_boxes(boxes: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def assign(predictions: Predictions, targets: Targets) -> Assignment:
+def assign(predictions: Predictions, targets: Targets, *, favour_small: bool = False) -> Assignment:
     ships, anchors = anchors_in_boxes(targets.boxes, predictions.anchors)
     eligible = ~targets.ignored[ships]
     if predictions.hull_codes is not None:
@@ -61,7 +65,8 @@ def assign(predictions: Predictions, targets: Targets) -> Assignment:
     images = targets.images[ships]
 
     boxes = decode_boxes(predictions.side_logits[images, anchors], predictions.anchors[anchors])
-    overlaps = iou(boxes, targets.boxes[ships])
+    slack = boxes.new_tensor([-1, -1, 1, 1]) * _SLACK_PX * favour_small
+    overlaps = iou(boxes + slack, targets.boxes[ships] + slack)
     logits = predictions.class_logits[images, anchors].float()
     scores = labelled_logits(logits, targets.classes[ships]).sigmoid()
     # In logarithms: the sixth power of a tiny boat's first overlaps underflows.
@@ -72,14 +77,15 @@ def assign(predictions: Predictions, targets: Targets) -> Assignment:
     chosen = best[_best_of_each(places, overlaps[best], 1)]
     ships, overlaps, log_alignment = ships[chosen], overlaps[chosen], log_alignment[chosen]
 
-    def ship_maximum(values: Tensor) -> Tensor:
+    def by_ship(values: Tensor, reduce: str) -> Tensor:
         empty = values.new_zeros(len(targets.boxes))
-        return empty.scatter_reduce(0, ships, values, "amax", include_self=False)[ships]
+        return empty.scatter_reduce(0, ships, values, reduce, include_self=False)[ships]
 
     # A right box overlaps a loose label little, which must not teach a low score.
-    best_overlaps = torch.where(targets.loose[ships], _LOOSE_QUALITY, ship_maximum(overlaps))
-    quality = (log_alignment - ship_maximum(log_alignment)).exp() * best_overlaps
-    return Assignment(ships, anchors[chosen], quality)
+    best_overlaps = torch.where(targets.loose[ships], _LOOSE_QUALITY, by_ship(overlaps, "amax"))
+    shares = (log_alignment - by_ship(log_alignment, "amax")).exp()
+    emphasis = (_LEAST_ANCHORS * favour_small / by_ship(shares, "sum")).clamp(min=1)
+    return Assignment(ships, anchors[chosen], shares * best_overlaps, emphasis)
 
 
 def labelled_logits(logits: Tensor, allowed: Tensor) -> Tensor:

@@ -12,7 +12,8 @@ from hullsight import geometry
 from hullsight.geometry import Floats, Pixels
 from hullsight.recipes import Recipe
 from hullsight.scenes.scene import BLANK, Scene, Window
-from hullsight.training import overhead_effects, shore_effects
+from hullsight.training import pasting, shore_effects
+from hullsight.training.cut_outs import CutOut
 from hullsight.training.marks import Marks
 
 # Most crops hold a ship; the rest teach what empty water and land look like.
@@ -20,6 +21,8 @@ _AIM_AT_SHIP = 0.8
 _SHRINK_TO_FIT = 0.7
 # Below this scale a single bilinear step would alias.
 _AVERAGE_BELOW = 0.6
+# How long a ship is made, in working pixels, when its image is shrunk to a coarse sensor's scale.
+_COARSE_SHIP_PX = (14, 70)
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def compose(
     rng: Generator,
     *,
     calm: bool,
-    boats: Sequence[overhead_effects.CutOut] = (),
+    boats: Sequence[CutOut] = (),
 ) -> tuple[Pixels, Marks]:
     side = recipe.image_size
     cells = [Window(0, 0, side, side)]
@@ -57,8 +60,9 @@ def compose(
             pixels, marks = _coarse(example, cell, recipe, rng)
         else:
             pixels, marks = _crop(example, cell, recipe, rng)
-            if boats and rng.random() < recipe.marinas:
-                pixels, marks = overhead_effects.with_marina(pixels, marks, boats, rng)
+            # An image without ships may be all land.
+            if boats and len(example.marks):
+                pixels, marks = _with_boats(pixels, marks, boats, example.scale[0], recipe, rng)
         left, top, right, bottom = cell.box
         canvas[top:bottom, left:right] = _recoloured(pixels, recipe.colour, rng)
         parts.append(marks.mapped(np.eye(2), np.array([left, top], np.float64)))
@@ -90,18 +94,46 @@ def _crop(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tup
     return _warp(scene, matrix, -origin, (cell.width, cell.height)), marks
 
 
+def _with_boats(
+    pixels: Pixels,
+    marks: Marks,
+    boats: Sequence[CutOut],
+    enlargement: float,
+    recipe: Recipe,
+    rng: Generator,
+) -> tuple[Pixels, Marks]:
+    if recipe.view == "overhead" and enlargement <= 1 and rng.random() < recipe.marinas:
+        return pasting.with_marina(pixels, marks, boats, rng)
+    # Coarse scenes are few, and mostly without ships, so they always get some.
+    if not recipe.pasted_boats or (enlargement <= 1.5 and rng.random() >= recipe.pasted_boats):
+        return pixels, marks
+    if recipe.view == "overhead":
+        return pasting.with_strays(pixels, marks, boats, rng, enlargement=enlargement)
+    return pasting.with_distant_boats(pixels, marks, boats, rng)
+
+
 def _coarse(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tuple[Pixels, Marks]:
     """A sharp image at the scale and sharpness of Sentinel-2."""
     if example.scale[0] > 1:  # coarse already
         return _crop(example, cell, recipe, rng)
     sides = geometry.box_sides(example.marks.boxes * example.scale[0])
-    wanted_px = math.exp(rng.uniform(*np.log(overhead_effects.COARSE_SHIP_PX)))
+    wanted_px = math.exp(rng.uniform(*np.log(_COARSE_SHIP_PX)))
     zoom = min(wanted_px / np.median(sides.max(1)), 1) if len(sides) else rng.uniform(0.2, 0.5)
     shrunk = replace(example, scale=(example.scale[0] * zoom, example.scale[1] * zoom))
     pixels, marks = _crop(shrunk, cell, recipe, rng)
-    blurred_away = geometry.box_sides(marks.boxes).max(1) < overhead_effects.COARSE_SHIP_PX[0] / 2
+    blurred_away = geometry.box_sides(marks.boxes).max(1) < _COARSE_SHIP_PX[0] / 2
     marks = replace(marks, ignored=marks.ignored | blurred_away)
-    return overhead_effects.coarsened(pixels, rng), marks
+    return _coarsened(pixels, rng), marks
+
+
+def _coarsened(pixels: Pixels, rng: Generator) -> Pixels:
+    """As a coarse scene looks once it has been enlarged to the working scale."""
+    factor = rng.uniform(1.6, 3)
+    height, width = pixels.shape[:2]
+    size = max(round(width / factor), 1), max(round(height / factor), 1)
+    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    small = cv2.GaussianBlur(small, (0, 0), rng.uniform(0.3, 0.7))
+    return np.asarray(cv2.resize(small, (width, height)), np.uint8)
 
 
 def _far_away(

@@ -14,21 +14,20 @@ import torch
 from torch import Tensor
 
 from hullsight.datasets.dataset import Sample
-from hullsight.geometry import BEAM, LENGTH, Pixels
+from hullsight.geometry import Pixels
 from hullsight.recipes import Recipe
 from hullsight.scenes.scene import ArrayScene
 from hullsight.scenes.sources import RASTER_SUFFIXES, Source
 from hullsight.scenes.tiling import Tiling
+from hullsight.training import cut_outs
 from hullsight.training.augmentation import Example, compose
 from hullsight.training.marks import Marks
-from hullsight.training.overhead_effects import CutOut, cut_out
 
 CACHE_BYTES = 2 << 30
 # An open raster is charged this much, which keeps the number of open files low.
 _OPEN_FILE_BYTES = 16 << 20
 # A large image gives one crop an epoch for each this many pictures' worth of its area.
 _AREA_PER_CROP = 1.5
-_MOST_BOATS, _SHARP_BOAT_PX = 400, 48
 
 
 class Targets(NamedTuple):
@@ -115,23 +114,16 @@ class Batches(torch.utils.data.Dataset[Batch]):
         )
 
     @cached_property
-    def _boats(self) -> list[CutOut]:
-        """The first outlined ship of some images, to be moored in marinas."""
-        boats: list[CutOut] = []
-        if self._recipe.view != "overhead" or not self._recipe.marinas:
-            return boats
-        for index in np.random.default_rng(0).permutation(len(self._samples)).tolist():
-            if len(boats) < _MOST_BOATS and any(
-                label.outline is not None for label in self._samples[index].labels
-            ):
-                example = self._example(index)
-                marks, hulls = example.marks, example.marks.hulls
-                sharp = (hulls[:, LENGTH] >= _SHARP_BOAT_PX) & (
-                    hulls[:, BEAM] >= _SHARP_BOAT_PX / 8
-                )
-                if len(usable := marks[sharp & marks.outlined & ~marks.ignored]):
-                    boats.append(cut_out(example.scene, usable[:1]))
-        return boats
+    def _boats(self) -> list[cut_outs.CutOut]:
+        recipe, overhead = self._recipe, self._recipe.view == "overhead"
+        if recipe.view == "unknown" or not (recipe.pasted_boats or (overhead and recipe.marinas)):
+            return []
+        examples = (
+            self._example(index)
+            for index in np.random.default_rng(0).permutation(len(self._samples)).tolist()
+            if any(one.outline is not None or not overhead for one in self._samples[index].labels)
+        )
+        return cut_outs.collect(((one.scene, one.marks) for one in examples), overhead=overhead)
 
     def _example(self, index: int) -> Example:
         if index not in self._cache:
@@ -156,4 +148,5 @@ class Batches(torch.utils.data.Dataset[Batch]):
         area = sample.width * across * sample.height * down / self._recipe.image_size**2
         # Further crops would only show the same ships and more empty water.
         most = len(sample.labels) * self._recipe.crops_per_ship
-        return max(min(int(area / _AREA_PER_CROP), most), 1)
+        crops = max(min(int(area / _AREA_PER_CROP), most), 1)
+        return crops * self._recipe.repeats_of(sample.path, sample.source)

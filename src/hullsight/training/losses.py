@@ -23,10 +23,14 @@ WEIGHTS = {"box": 7.5, "class": 0.5, "dfl": 1.5, "hull": 1.0}
 
 
 def detection_losses(
-    predictions: Predictions, targets: Targets, architecture: Architecture
+    predictions: Predictions,
+    targets: Targets,
+    architecture: Architecture,
+    *,
+    favour_small: bool = False,
 ) -> dict[str, Tensor]:
     """The weighted parts of the loss; their sum is trained on."""
-    assigned = assign(predictions, targets)
+    assigned = assign(predictions, targets, favour_small=favour_small)
     images = targets.images[assigned.ships]
     anchors = predictions.anchors[assigned.anchors]
     side_logits = predictions.side_logits[images, assigned.anchors]
@@ -91,4 +95,5 @@ def _class_loss(
     regions, covered = anchors_in_boxes(targets.boxes[targets.ignored], predictions.anchors)
     negative[targets.images[targets.ignored][regions], covered] = False
     negative[images, assigned.anchors] = ~allowed
-    return positive.sum() + (criterion(logits, torch.zeros_like(logits)) * negative).sum()
+    lowered = criterion(logits, torch.zeros_like(logits)) * negative
+    return (positive * assigned.emphasis).sum() + lowered.sum()

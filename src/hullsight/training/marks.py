@@ -16,6 +16,8 @@ _DIRECTIONS = geometry.unit_vectors(np.arange(0, 360, 15.0))
 # A sliver is background; a larger part is a ship; only a nearly whole one has a hull to measure.
 _VISIBLE_AS_SHIP, _VISIBLE_AS_HULL = 0.25, 0.9
 _SMALLEST_SHIP_PX = 2.5
+# The rim of a loose box is water, whose anchors must not answer for the ship.
+_SHIP_IN_LOOSE_BOX = 0.65
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,13 @@ class Marks:
     """`rims` [labels, 24, 2] are convex outlines whose extremes are the label's box.
 
     `classes` [labels, classes] says which classes a label allows: one, or every type of vessel.
-    A `loose` label teaches that there is a ship, but not its box.
+    `vessels`, of the same shape, says which are such types. A `loose` label teaches that there is a
+    ship, but not its box.
     """
 
     rims: Floats
     classes: Flags
+    vessels: Flags
     hulls: Floats
     has_bow: Flags
     outlined: Flags
@@ -40,9 +44,14 @@ class Marks:
         vessels = np.array([is_vessel(name) for name in classes])
         named = np.array([keys == class_key(label.name) for label in labels], bool)
         named = named.reshape(-1, len(classes))
+        rims = np.array([_rim(label) for label in labels]).reshape(-1, len(_DIRECTIONS), 2)
+        if loose:
+            centres = geometry.box_centres(geometry.bounding_boxes(rims))[:, None]
+            rims = centres + (rims - centres) * _SHIP_IN_LOOSE_BOX
         return cls(
-            np.array([_rim(label) for label in labels]).reshape(-1, len(_DIRECTIONS), 2),
+            rims,
             np.where(named.any(1, keepdims=True), named, vessels),
+            np.tile(vessels, (len(labels), 1)),
             np.array([label.hull for label in labels]).reshape(-1, 5),
             np.array([label.keel is not None for label in labels], bool),
             np.array([label.outline is not None for label in labels], bool),

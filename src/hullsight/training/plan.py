@@ -68,7 +68,7 @@ class TrainingData:
 
 
 def load_training_data(
-    paths: Sequence[Path], untyped_names: Sequence[str], class_choice: str | None = None
+    paths: Sequence[Path], recipe: Recipe, class_choice: str | None = None
 ) -> TrainingData:
     datasets = choose_classes([read_dataset(path) for path in paths], class_choice)
     for dataset in datasets:
@@ -78,6 +78,13 @@ def load_training_data(
             )
     train = [sample for dataset in datasets for sample in dataset.splits["train"]]
     val = [sample for dataset in datasets for sample in dataset.splits.get("val", ())]
+    known = {name for one in train + val for name in (one.source, *one.path.parts)}
+    if unknown := recipe.repeats.keys() - known:
+        raise InputError(f"repeats: no image has a source or folder named {min(unknown)}")
+    train, val = (
+        [one for one in samples if recipe.repeats_of(one.path, one.source)]
+        for samples in (train, val)
+    )
     unreadable = [
         cause
         for one in datasets
@@ -90,7 +97,7 @@ def load_training_data(
     if not any(sample.labels for sample in val):
         train, val = _hold_out(train)
     names = [name for dataset in datasets for name in dataset.classes]
-    classes, untyped = split_untyped(names, untyped_names)
+    classes, untyped = split_untyped(names, recipe.untyped)
     if untyped:
         log.info("Labels of class %s teach a ship but no type", ", ".join(sorted(untyped)))
     return TrainingData(train, val, tuple(classes), untyped, tuple(unreadable))

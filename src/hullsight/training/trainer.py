@@ -19,6 +19,7 @@ from hullsight.inference.detector import NetworkDetector
 from hullsight.model_files import ModelMetadata
 from hullsight.networks.counting import count_gflops, count_parameters
 from hullsight.networks.network import Network
+from hullsight.networks.pretrained import TimmBackbone
 from hullsight.progress import Progress
 from hullsight.scenes.search import find_ships
 from hullsight.scenes.sources import Source
@@ -67,9 +68,11 @@ class Trainer:
             parameters=count_parameters(network),
             gflops=count_gflops(network),
             **recipe.model_dump(
-                include={"image_size", "sampling", "small_ship_px", "view", "terms"}
+                include={"image_size", "sampling", "small_ship_px", "favour_small", "view", "terms"}
             ),
         )
+        if isinstance(network.backbone, TimmBackbone):
+            network.backbone.freeze(recipe.frozen_stride)
         self._network = network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = MovingAverage(network, recipe.ema_decay)
         fast_bf16 = getattr(fabric.strategy.precision, "precision", "") == "bf16-mixed"
@@ -126,7 +129,12 @@ class Trainer:
         device = self._fabric.device
         images = batch.pixels.to(device).float().div_(255).permute(0, 3, 1, 2)
         targets = Targets(*(part.to(device) for part in batch.targets))
-        losses = detection_losses(self._model(images), targets, self._config.architecture)
+        losses = detection_losses(
+            self._model(images),
+            targets,
+            self._config.architecture,
+            favour_small=self._recipe.favour_small,
+        )
         # SGD's customary rates assume a loss that is summed over the batch.
         weight = self._recipe.batch_size if self._recipe.optimiser == "sgd" else 1
         self._fabric.backward(torch.stack(list(losses.values())).sum() * weight)
@@ -190,7 +198,7 @@ class Trainer:
             with Source(sample.path).open() as scene:
                 ships = find_ships(scene, detector, LOWEST_SCORE)
             comparisons.append(Comparison(sample, ships, self._data.untyped))
-        return score(comparisons, self._config.classes, None).report
+        return score(comparisons, self._config.classes, self._recipe.confidence).report
 
     def _save(self) -> None:
         tensors = dict(self._average.network.state_dict())
