@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test bench
+.PHONY: install demo lint test bench overhead shore
 
 install: $(INSTALLED)
 
@@ -33,9 +33,29 @@ test: lint
 	touch $@
 
 DATA ?= $(HULLSIGHT_DATA)
+NEEDS_DATA = $(if $(DATA),,$(error Name the folder of the data sets: make $@ DATA=FOLDER))
 
 bench: install .peers/.installed
-	$(if $(DATA),,$(error Name the folder of the data sets: make bench DATA=FOLDER))
+	$(NEEDS_DATA)
 	$(BIN)/python benchmarks/bench.py "$(DATA)" .peers/bin/python $(OPTIONS)
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/linearity.py "$(DATA)"
+
+# These retrain the bundled models, into runs/NAME.onnx. After a stop, they go on where they were.
+RUNS ?= runs
+TRAIN = $(BIN)/hullsight train --resume $(OPTIONS)
+
+overhead: install
+	$(NEEDS_DATA)
+	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" --arch csbi-n --switch hulls=true \
+		--recipe overhead -o "$(RUNS)/overhead-start"
+	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny" \
+		--from "$(RUNS)/overhead-start" --recipe overhead-finish -o "$(RUNS)/overhead"
+	$(BIN)/hullsight export "$(RUNS)/overhead" --half -o "$(RUNS)/overhead.onnx"
+
+shore: install
+	$(NEEDS_DATA)
+	$(TRAIN) "$(DATA)/shore" --arch yolov8-n --backbone mobilenetv3_large_100.ra_in1k \
+		--recipe shore -o "$(RUNS)/shore-start"
+	$(TRAIN) "$(DATA)/shore" --from "$(RUNS)/shore-start" --recipe shore-finish -o "$(RUNS)/shore"
+	$(BIN)/hullsight export "$(RUNS)/shore" --half -o "$(RUNS)/shore.onnx"

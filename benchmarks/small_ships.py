@@ -1,7 +1,7 @@
-"""The bundled models on small ships: python benchmarks/small_ships.py DATA [--split val]
+"""Models on small ships: python benchmarks/small_ships.py DATA [MODEL...] [--split val]
 
-These are the two scores that `hullsight eval` has no rule for. Boxes of a few pixels cannot be
-held to an overlap of a half.
+These are the scores that `hullsight eval` has no rule for. Neither boxes of a few pixels nor loose
+ones can be held to an overlap of a half.
 """
 
 import argparse
@@ -14,7 +14,35 @@ from scipy.spatial.distance import cdist
 import hullsight
 from hullsight.datasets.reading import read_dataset
 from hullsight.geometry import box_centres, box_iou
-from hullsight.inference.loading import load_detector
+from hullsight.inference.loading import load_detector, read_metadata
+from hullsight.model_files import locate
+
+
+def is_near(found, true):
+    return cdist(box_centres(found), box_centres(true)) <= 6
+
+
+def is_inside(found, true):
+    centres = box_centres(found)[:, None]
+    return ((centres >= true[:, :2]) & (centres <= true[:, 2:])).all(2)
+
+
+def overlaps(found, true):
+    return box_iou(found[:, None], true[None]) >= 0.3
+
+
+def trials(data, view, split):
+    """Each one's title, images and rule for a hit."""
+    if view == "overhead":
+        ports = read_dataset(data / "sentinel2").splits
+        # The one test port alone has too few ships.
+        samples = [port for name in dict.fromkeys(["val", split]) for port in ports[name]]
+        yield "Sentinel-2, a centre within 6 px", samples, is_near
+        samples = read_dataset(data / "overhead-tiny").splits[split]
+        yield "MASATI, a centre inside the label", samples, is_inside
+    else:
+        frames = read_dataset(data / "shore").splits[split]
+        yield "CORAL, any vessel at IoU 0.3", [f for f in frames if f.source == "coral"], overlaps
 
 
 def found_and_true(samples, model):
@@ -33,11 +61,10 @@ def precision_recall(pairs, is_hit, confidence):
     return hits / max(found, 1), hits / true
 
 
-def report(title, samples, model, is_hit):
-    detector = load_detector(model)
+def report(title, samples, detector, is_hit):
     pairs = list(found_and_true(samples, detector))
     print(f"{title}: {sum(len(boxes) for _, boxes in pairs)} ships")
-    for confidence in (detector.confidence, 0.1, 0.2, 0.3, 0.4, 0.5):
+    for confidence in (detector.confidence, *np.arange(0.1, 0.61, 0.05)):
         precision, recall = precision_recall(pairs, is_hit, confidence)
         f1 = 2 * precision * recall / max(precision + recall, 1e-9)
         print(f"  at {confidence:.2f}: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}")
@@ -46,24 +73,13 @@ def report(title, samples, model, is_hit):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("models", nargs="*", default=["overhead", "shore"])
     parser.add_argument("--split", choices=["val", "test"], default="test")
-    parser.add_argument("--overhead", default="overhead")
-    parser.add_argument("--shore", default="shore")
     options = parser.parse_args()
-    ports = read_dataset(options.data / "sentinel2").splits
-    report(
-        "Sentinel-2, a centre within 6 px",
-        [port for split in dict.fromkeys(["val", options.split]) for port in ports[split]],
-        options.overhead,
-        lambda found, true: cdist(box_centres(found), box_centres(true)) <= 6,
-    )
-    frames = read_dataset(options.data / "shore").splits[options.split]
-    report(
-        "CORAL, any vessel at IoU 0.3",
-        [frame for frame in frames if frame.source == "coral"],
-        options.shore,
-        lambda found, true: box_iou(found[:, None], true[None]) >= 0.3,
-    )
+    for model in options.models:
+        detector, view = load_detector(model), read_metadata(locate(model)).view
+        for title, samples, is_hit in trials(options.data, view, options.split):
+            report(f"{model} on {title}", samples, detector, is_hit)
 
 
 if __name__ == "__main__":

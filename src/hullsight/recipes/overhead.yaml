@@ -1,4 +1,4 @@
-# The bundled overhead model. docs/models.md has the command.
+# A short run for ships from above, and the first stage of `make overhead`.
 view: overhead
 epochs: 42
 image_size: 320

@@ -1,4 +1,4 @@
-# The bundled shore model. docs/models.md has the command.
+# A short run for shore cameras, and the first stage of `make shore`.
 view: shore
 epochs: 15
 image_size: 320

@@ -1,0 +1,17 @@
+# The second stage of the bundled shore model, which `make shore` trains.
+view: shore
+epochs: 13
+image_size: 320
+repeats: {coral: 2}
+favour_small: true
+frozen_stride: 4
+learning_rate: 0.002
+warmup_epochs: 0.5
+crops_per_ship: 4
+mosaic: 0.6
+calm_share: 0.15
+scale: [0.5, 1.35]
+weather: 0.2
+zoom_out: 0.1
+pasted_boats: 0.25
+validate_every: 3
