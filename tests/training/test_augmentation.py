@@ -170,3 +170,13 @@ def test_a_pasted_boat_that_would_not_show_gets_no_label():
         pixels = sea(100, 100)
         mark = cut_outs.paste(pixels, boat, np.eye(2), np.full(2, 9.0), opacity=opacity)
         assert len(mark) == labels == (pixels != sea(100, 100)).any()
+
+
+@pytest.mark.parametrize(("size", "moved"), [((2000, 1500), True), ((380, 380), False)])
+def test_background_moves_crops_off_the_ships_in_large_images_only(tmp_path, size, moved):
+    def with_ship(background):
+        made = pictures(tmp_path, (60, 60, 12, 6, 90), size, mosaic=0, background=background)
+        return sum(bool(len(marks)) for _, marks in made)
+
+    assert with_ship(0) > 25
+    assert with_ship(1) < 3 if moved else with_ship(1) == with_ship(0)

@@ -55,6 +55,7 @@ class Recipe(Settings):
 
     sampling: Annotated[Sampling, ANY_CASE]
     crops_per_ship: PositiveInt
+    background: Fraction = 0
     mosaic: Fraction
     calm_share: Fraction
     scale: tuple[PositiveFloat, PositiveFloat]

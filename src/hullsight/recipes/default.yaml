@@ -26,6 +26,7 @@ validate_every: 1        # epochs; the last one is always validated
 
 sampling: crop           # crop at native resolution, or fit the whole image into the picture
 crops_per_ship: 1        # the most crops that a large image gives in an epoch, for each of its ships
+background: 0            # share of a large image's crops that are moved off its ships, against false alarms
 mosaic: 0.6              # share of pictures made of four images
 calm_share: 0.1          # final share of the epochs without mosaic
 scale: [0.6, 1.4]

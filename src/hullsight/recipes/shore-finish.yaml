@@ -1,17 +1,18 @@
 # The second stage of the bundled shore model, which `make shore` trains.
 view: shore
-epochs: 13
+epochs: 8
 image_size: 320
-repeats: {coral: 2}
+repeats: {coral: 3}
 favour_small: true
 frozen_stride: 4
 learning_rate: 0.002
-warmup_epochs: 0.5
+warmup_epochs: 0.3
 crops_per_ship: 4
+background: 0.35
 mosaic: 0.6
-calm_share: 0.15
+calm_share: 0.1
 scale: [0.5, 1.35]
 weather: 0.2
 zoom_out: 0.1
 pasted_boats: 0.25
-validate_every: 3
+validate_every: 8

@@ -19,6 +19,8 @@ from hullsight.training.marks import Marks
 # Most crops hold a ship; the rest teach what empty water and land look like.
 _AIM_AT_SHIP = 0.8
 _SHRINK_TO_FIT = 0.7
+# In an image this many pictures across, crops near the ships never see the foreground or the sky.
+_LARGE_SIDES = 3
 # Below this scale a single bilinear step would alias.
 _AVERAGE_BELOW = 0.6
 # How long a ship is made, in working pixels, when its image is shrunk to a coarse sensor's scale.
@@ -78,7 +80,8 @@ def _crop(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tup
     zoom = math.exp(rng.uniform(*np.log(sorted(recipe.scale))))
     matrix = _orientation(example.marks, recipe, rng) @ np.diag(example.scale) * zoom
     focus, margin = matrix @ rng.uniform(0, [scene.width, scene.height]), np.zeros(2)
-    if len(example.marks) and rng.random() < _AIM_AT_SHIP:
+    is_large = max(scene.width, scene.height) * example.scale[0] > _LARGE_SIDES * recipe.image_size
+    if len(example.marks) and rng.random() < _AIM_AT_SHIP * (1 - recipe.background * is_large):
         rim = example.marks.rims[rng.integers(len(example.marks))]
         box = geometry.bounding_boxes(rim @ matrix.T)
         room = float((size / np.maximum(geometry.box_sides(box), 1)).min())
