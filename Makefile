@@ -50,7 +50,9 @@ overhead: install
 	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" --arch csbi-n --switch hulls=true \
 		--recipe overhead -o "$(RUNS)/overhead-start"
 	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny" \
-		--from "$(RUNS)/overhead-start" --recipe overhead-finish -o "$(RUNS)/overhead"
+		--from "$(RUNS)/overhead-start" --recipe overhead-small -o "$(RUNS)/overhead-small"
+	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny" \
+		--from "$(RUNS)/overhead-small" --recipe overhead-finish -o "$(RUNS)/overhead"
 	$(BIN)/hullsight export "$(RUNS)/overhead" --half -o "$(RUNS)/overhead.onnx"
 
 shore: install

@@ -177,6 +177,7 @@ def test_each_paper_has_its_recipe(name, expected):
         (["--set", "mosiac=0"], "mosiac"),
         (["--set", "device=cpu"], "device"),
         (["--set", "repeats={nowhere: 2}"], "nowhere"),
+        (["--set", "mined=[train]"], "needs --from"),
         (["--image-size", 100], "multiple of 32"),
         (["--recipe", "missing.yaml"], "csbi-paper"),
         (["--device", "tpu"], "not available"),

@@ -93,6 +93,8 @@ def _plan(
         inherited = {"image_size", "sampling", "small_ship_px", "favour_small"}
         settings = parent.model_dump(include=inherited) | dict(settings)
     recipe = load_recipe(recipe_name or ("fine-tune" if parent else "default"), settings)
+    if recipe.mined and not parent:
+        raise InputError("mined: needs --from, the model whose false alarms are to be found")
     data = load_training_data(paths, recipe, classes)
     views = (recipe.view, parent.view if parent else "unknown", data.evident_view())
     inherited_terms = parent.terms if parent else ""

@@ -36,6 +36,7 @@ class Recipe(Settings):
     untyped: tuple[str, ...]
     loose: tuple[str, ...]
     repeats: dict[str, Annotated[int, Field(ge=0, le=1000)]] = Field(default_factory=dict)
+    mined: tuple[str, ...] = ()
     favour_small: bool = False
     small_ship_px: float = Field(ge=0, le=4096)
     confidence: Fraction | None = None
@@ -56,6 +57,7 @@ class Recipe(Settings):
     sampling: Annotated[Sampling, ANY_CASE]
     crops_per_ship: PositiveInt
     background: Fraction = 0
+    false_alarms: Fraction = 0.15
     mosaic: Fraction
     calm_share: Fraction
     scale: tuple[PositiveFloat, PositiveFloat]
@@ -72,6 +74,9 @@ class Recipe(Settings):
 
     def is_loose(self, image: Path) -> bool:
         return not set(self.loose).isdisjoint(image.parts)
+
+    def is_mined(self, image: Path, source: str | None) -> bool:
+        return not set(self.mined).isdisjoint((source, *image.parts))
 
     def repeats_of(self, image: Path, source: str | None) -> int:
         return math.prod(

@@ -7,6 +7,7 @@ view: unknown            # overhead or shore; unknown asks the starting model, t
 untyped: [other, unknown]  # class names that mean "a ship, type unknown"
 loose: []                # folders whose boxes are loose: they teach what a ship is, but not its size
 repeats: {}              # for a source or a folder, how often an epoch shows it; 0 leaves it out
+mined: []                # fully labelled sources or folders, in which to find the starting model's false alarms
 favour_small: false      # teach small ships scores as high as large ones'
 small_ship_px: 0         # the model raises its scores of ships under this size; the weights are the same
 confidence: null         # stored in the model; null takes the best F1 on the validation images
@@ -27,6 +28,7 @@ validate_every: 1        # epochs; the last one is always validated
 sampling: crop           # crop at native resolution, or fit the whole image into the picture
 crops_per_ship: 1        # the most crops that a large image gives in an epoch, for each of its ships
 background: 0            # share of a large image's crops that are moved off its ships, against false alarms
+false_alarms: 0.15       # share of crops that aim at what `mined` found
 mosaic: 0.6              # share of pictures made of four images
 calm_share: 0.1          # final share of the epochs without mosaic
 scale: [0.6, 1.4]

@@ -1,17 +1,18 @@
-# The second stage of the bundled overhead model, which `make overhead` trains.
+# The last stage of the bundled overhead model, which `make overhead` trains.
 view: overhead
-epochs: 10
+epochs: 3
 image_size: 320
 loose: [overhead-tiny]
 repeats: {sentinel2: 4}
+mined: [vhrships, land, sentinel2]
 favour_small: true
-learning_rate: 0.002
-warmup_epochs: 0.3
-mosaic: 0.8
-calm_share: 0.1
-scale: [0.55, 1.4]
-coarsen: 0.12
-marinas: 0.08
-pasted_boats: 0.12
-validate_every: 10
-terms: It was also trained on MASATI, whose terms we have not found.
+learning_rate: 0.0008
+warmup_epochs: 0.2
+false_alarms: 0.2
+mosaic: 0.7
+calm_share: 0
+scale: [0.6, 1.4]
+coarsen: 0.1
+marinas: 0.06
+pasted_boats: 0.06
+validate_every: 3

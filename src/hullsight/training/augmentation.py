@@ -29,11 +29,15 @@ _COARSE_SHIP_PX = (14, 70)
 
 @dataclass(frozen=True)
 class Example:
-    """An image with its labels, and the scale at which the detector will see it."""
+    """An image with its labels, and the scale at which the detector will see it.
+
+    A crop must show the `decoy`, if there is one: a box that looks like a ship and is none.
+    """
 
     scene: Scene
     marks: Marks
     scale: tuple[float, float]
+    decoy: Floats | None = None
 
 
 def compose(
@@ -56,7 +60,9 @@ def compose(
     parts = []
     for index, cell in enumerate(cells):
         example = another() if index else first
-        if recipe.view == "shore" and rng.random() < recipe.zoom_out:
+        if example.decoy is not None:
+            pixels, marks = _crop(example, cell, recipe, rng)
+        elif recipe.view == "shore" and rng.random() < recipe.zoom_out:
             pixels, marks = _far_away(example, cell, recipe, rng)
         elif recipe.view == "overhead" and recipe.coarsen and rng.random() < recipe.coarsen:
             pixels, marks = _coarse(example, cell, recipe, rng)
@@ -80,9 +86,7 @@ def _crop(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tup
     zoom = math.exp(rng.uniform(*np.log(sorted(recipe.scale))))
     matrix = _orientation(example.marks, recipe, rng) @ np.diag(example.scale) * zoom
     focus, margin = matrix @ rng.uniform(0, [scene.width, scene.height]), np.zeros(2)
-    is_large = max(scene.width, scene.height) * example.scale[0] > _LARGE_SIDES * recipe.image_size
-    if len(example.marks) and rng.random() < _AIM_AT_SHIP * (1 - recipe.background * is_large):
-        rim = example.marks.rims[rng.integers(len(example.marks))]
+    if (rim := _aim(example, recipe, rng)) is not None:
         box = geometry.bounding_boxes(rim @ matrix.T)
         room = float((size / np.maximum(geometry.box_sides(box), 1)).min())
         if room < 1 and recipe.sampling == "crop" and rng.random() < _SHRINK_TO_FIT:
@@ -95,6 +99,17 @@ def _crop(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tup
     origin = origin.clip(*np.sort([extent[:2], extent[2:] - size], 0)).round()
     marks = example.marks.mapped(matrix, -origin).cropped(cell.width, cell.height)
     return _warp(scene, matrix, -origin, (cell.width, cell.height)), marks
+
+
+def _aim(example: Example, recipe: Recipe, rng: Generator) -> Floats | None:
+    """The rim of what a crop is to show, unless it may lie anywhere."""
+    if example.decoy is not None:
+        return np.asarray(geometry.box_corners(example.decoy[None])[0])
+    side_px = max(example.scene.width, example.scene.height) * example.scale[0]
+    moved = recipe.background if side_px > _LARGE_SIDES * recipe.image_size else 0
+    if len(example.marks) and rng.random() < _AIM_AT_SHIP * (1 - moved):
+        return np.asarray(example.marks.rims[rng.integers(len(example.marks))])
+    return None
 
 
 def _with_boats(

@@ -6,6 +6,7 @@ So a resumed run, and any number of workers or processes, see the same pictures.
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -22,6 +23,7 @@ from hullsight.scenes.tiling import Tiling
 from hullsight.training import cut_outs
 from hullsight.training.augmentation import Example, compose
 from hullsight.training.marks import Marks
+from hullsight.training.mining import FalseAlarm
 
 CACHE_BYTES = 2 << 30
 # An open raster is charged this much, which keeps the number of open files low.
@@ -68,6 +70,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         classes: Sequence[str],
         recipe: Recipe,
         *,
+        false_alarms: Sequence[FalseAlarm] = (),
         rank: int = 0,
         processes: int = 1,
         cache_bytes: int = CACHE_BYTES,
@@ -80,6 +83,13 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self._pool = np.repeat(np.arange(len(samples)), [self._crops(one) for one in samples])
         self.steps_per_epoch = math.ceil(len(self._pool) / recipe.batch_size)
         self._order = (-1, self._pool)
+        self._false_alarms = false_alarms
+        self._alarm_weights = np.cumsum(
+            [
+                alarm.score * recipe.repeats_of(alarm.path, samples[alarm.image].source)
+                for alarm in false_alarms
+            ]
+        )
 
     def __getitem__(self, step: int) -> Batch:
         pictures, marks = zip(*self.pictures(step), strict=True)
@@ -102,16 +112,24 @@ class Batches(torch.utils.data.Dataset[Batch]):
             self._order = epoch, np.random.default_rng([recipe.seed, epoch]).permutation(self._pool)
         rng = np.random.default_rng([recipe.seed, epoch, place + 1])
         # The last batch is filled from the start: batch norm is thrown by a small one.
-        first = self._example(int(self._order[1][place % len(self._pool)]))
+        first = self._decoy(rng) or self._example(int(self._order[1][place % len(self._pool)]))
         calm = epoch >= recipe.epochs - round(recipe.epochs * recipe.calm_share)
         return compose(
             first,
-            lambda: self._example(int(rng.choice(self._pool))),
+            lambda: self._decoy(rng) or self._example(int(rng.choice(self._pool))),
             recipe,
             rng,
             calm=calm,
             boats=self._boats,
         )
+
+    def _decoy(self, rng: np.random.Generator) -> Example | None:
+        """Now and then a false alarm, the more often the surer the model was of it."""
+        if not self._false_alarms or rng.random() >= self._recipe.false_alarms:
+            return None
+        place = self._alarm_weights.searchsorted(rng.uniform(0, self._alarm_weights[-1]))
+        alarm = self._false_alarms[int(place)]
+        return replace(self._example(alarm.image), decoy=np.array(alarm.box))
 
     @cached_property
     def _boats(self) -> list[cut_outs.CutOut]:

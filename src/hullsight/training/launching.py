@@ -16,6 +16,7 @@ from hullsight.errors import InputError, TrainingError
 from hullsight.networks.network import Network
 from hullsight.training import hardware
 from hullsight.training.exporting import export_onnx
+from hullsight.training.mining import mine
 from hullsight.training.plan import RunConfig, TrainingData
 from hullsight.training.run_folder import RunFolder
 from hullsight.training.trainer import Trainer, initial_network
@@ -37,6 +38,8 @@ def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, ne
         if new:
             folder.require_unused()
             folder.write_config(config)
+        if config.parent and config.recipe.mined and not folder.false_alarms.exists():
+            folder.write_false_alarms(mine(config.parent, data.train, config.recipe))
         log.info(
             "Training %s on %d images, validating on %d, view: %s",
             *(config.architecture.name, len(data.train), len(data.val), config.recipe.view),

@@ -10,16 +10,19 @@ from pathlib import Path
 
 import yaml
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from hullsight.errors import OutputError, TrainingError, validating
-from hullsight.files import STAGING_PREFIX, require_unused_folder, write_text
+from hullsight.files import STAGING_PREFIX, require_unused_folder, write_bytes, write_text
 from hullsight.model_files import BEST_NAME, EXPORT_NAME, LAST_NAME
 from hullsight.settings import read_yaml
+from hullsight.training.mining import FalseAlarm
 from hullsight.training.plan import RunConfig
 
 EpochRow = dict[str, float]
 HISTORY_KEY = "hullsight_history"
 _LOCK_NAME = ".lock"
+_FALSE_ALARMS = TypeAdapter(list[FalseAlarm])
 
 
 class RunFolder:
@@ -29,6 +32,7 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.curves = path / "curves.png"
         self.batch_picture = path / "batch.jpg"
+        self.false_alarms = path / "false-alarms.json"
         self.last = path / LAST_NAME
         self.best = path / BEST_NAME
         self.export = path / EXPORT_NAME
@@ -60,6 +64,13 @@ class RunFolder:
     def write_config(self, config: RunConfig) -> None:
         settings = config.model_dump(mode="json")
         write_text(self.config, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+
+    def read_false_alarms(self) -> list[FalseAlarm]:
+        with validating(self.false_alarms):
+            return _FALSE_ALARMS.validate_json(self.false_alarms.read_bytes())
+
+    def write_false_alarms(self, alarms: list[FalseAlarm]) -> None:
+        write_bytes(self.false_alarms, _FALSE_ALARMS.dump_json(alarms, indent=1))
 
     def write_metrics(self, history: Sequence[EpochRow]) -> None:
         text = io.StringIO()

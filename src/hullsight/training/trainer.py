@@ -87,6 +87,7 @@ class Trainer:
             data.train,
             config.classes,
             recipe,
+            false_alarms=folder.read_false_alarms() if recipe.mined else (),
             rank=fabric.global_rank,
             processes=fabric.world_size,
             cache_bytes=CACHE_BYTES // max(self._workers, 1),

@@ -70,7 +70,9 @@ def transfer(path: Path, network: Network, classes: Sequence[str]) -> None:
         for row, name in enumerate(classes)
         if class_key(name) in old_rows
     }
-    copied, own = 0, network.state_dict()
+    # Batch norm's step counts are no weights, and an export has none.
+    own = {name: one for name, one in network.state_dict().items() if one.is_floating_point()}
+    copied = 0
     for name, tensor in own.items():
         old = weights.get(name)
         if old is None:

@@ -1,0 +1,52 @@
+"""Finding the starting model's false alarms in the training images, so that crops can aim at them.
+
+Crops gather around the ships, and seldom meet a scale bar in a corner or a rock in the foreground.
+"""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from hullsight import geometry
+from hullsight.datasets.dataset import Sample
+from hullsight.inference.loading import load_detector
+from hullsight.progress import Progress
+from hullsight.recipes import Recipe
+from hullsight.scenes.search import find_ships
+from hullsight.scenes.sources import Source
+
+log = logging.getLogger(__name__)
+
+_LEAST_SCORE = 0.15
+
+
+class FalseAlarm(BaseModel):
+    """`image` is a place in the run's list of training images; `path` is for its reader."""
+
+    image: int
+    path: Path
+    box: tuple[float, float, float, float]
+    score: float
+
+
+def mine(model: Path, samples: Sequence[Sample], recipe: Recipe) -> list[FalseAlarm]:
+    chosen = [index for index, one in enumerate(samples) if recipe.is_mined(one.path, one.source)]
+    detector, progress = load_detector(model), Progress("Finding false alarms", len(chosen))
+    alarms = []
+    for index in chosen:
+        sample = samples[index]
+        with Source(sample.path).open() as scene:
+            ships = find_ships(scene, detector, _LEAST_SCORE)
+        labels = np.array([label.box for label in sample.labels]).reshape(-1, 4)
+        # A box that touches a ship is a poor box, and ordinary crops show it already.
+        ships = ships[~geometry.box_iou(ships.boxes[:, None], labels[None]).any(1)]
+        alarms += [
+            FalseAlarm(image=index, path=sample.path, box=box, score=score)
+            for box, score in zip(ships.boxes.round(1).tolist(), ships.scores.tolist(), strict=True)
+        ]
+        progress.advance()
+    log.info("Found %d false alarms in %d images", len(alarms), len(chosen))
+    return alarms
