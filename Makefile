@@ -53,7 +53,8 @@ overhead: install
 		--from "$(RUNS)/overhead-start" --recipe overhead-small -o "$(RUNS)/overhead-small"
 	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny" \
 		--from "$(RUNS)/overhead-small" --recipe overhead-finish -o "$(RUNS)/overhead"
-	$(BIN)/hullsight export "$(RUNS)/overhead" --half -o "$(RUNS)/overhead.onnx"
+	$(BIN)/hullsight export "$(RUNS)/overhead" --blend "$(RUNS)/overhead-start" --half \
+		-o "$(RUNS)/overhead.onnx"
 
 shore: install
 	$(NEEDS_DATA)

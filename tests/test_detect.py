@@ -83,7 +83,7 @@ def test_one_damaged_image_is_named_and_the_others_are_written(cli, folder, tmp_
         (["-o", "ships.xlsx"], "unknown format"),
         (["-o", "a.png"], "one of the inputs"),
         (["-o", "notes.txt/ships.csv"], "cannot write"),
-        (["-m", "nothing"], "bundled are: csd-n, overhead"),
+        (["-m", "nothing"], "bundled are: csbi-n, csd-n, overhead"),
         (["-m", "notes.txt"], "pickles are never loaded"),
         (["--classes", "boat"], "not one of: ship"),
         (["--labels", "coco"], "needs a new folder"),

@@ -154,6 +154,22 @@ def test_the_bundled_weights_serve_for_fine_tuning(cli, toy_set, tmp_path):
     torch.testing.assert_close(child, parent, atol=0.01, rtol=0)
 
 
+def test_an_export_can_blend_its_parent_back_in(cli, toy_set, toy_run, tmp_path):
+    run, blend = tmp_path / "run", tmp_path / "blend.onnx"
+    cli("train", toy_set, "--from", toy_run, "-o", run, "--epochs", 1, *QUICK_OPTIONS)
+    cli("export", run, "--blend", toy_run, "--blend-share", 0.25, "-o", blend)
+    parent, child, blended = (
+        load_network(path)[0].backbone.stem.conv.weight
+        for path in (toy_run / "model.onnx", run / "model.onnx", blend)
+    )
+    assert not torch.equal(parent, child)
+    torch.testing.assert_close(blended, 0.25 * parent + 0.75 * child, atol=1e-7, rtol=0)
+    assert "classes differ" in cli("export", run, "--blend", "shore", "-o", blend, status=1).err
+    cli(*command(toy_set, tmp_path / "stranger", "--epochs", 1, "--seed", 5))
+    refusal = cli("export", run, "--blend", tmp_path / "stranger", "-o", blend, status=1)
+    assert "not tuned from it" in refusal.err
+
+
 def test_a_checkpoint_and_its_export_find_the_same_ships(toy_set, toy_run, tmp_path):
     shutil.copy(toy_run / "best.safetensors", tmp_path)
     image = toy_set / "images/val/val0.png"

@@ -13,6 +13,7 @@ from hullsight.model_files import BEST_NAME, is_checkpoint, locate
 log = logging.getLogger(__name__)
 
 MOST_CLASSES = 10_000
+BLEND_SHARE = 0.33
 
 
 def info(
@@ -49,13 +50,20 @@ def export(
     half: bool = False,
     size: int | None = None,
     int8: StrPath | Sequence[StrPath] = (),
+    blend: StrPath | None = None,
+    blend_share: float = BLEND_SHARE,
 ) -> Path:
     """Writes a model as ONNX; by default into the current folder, under the model's name.
 
-    `int8` names images, scenes or folders on which to calibrate an int8 model.
+    `int8` names images, scenes or folders on which to calibrate an int8 model. `blend` names the
+    model from which this one was fine-tuned, whose weights are mixed back in at `blend_share`.
     """
-    if int8 and (half or size):
-        raise InputError("--int8 goes with neither --half nor --size")
+    if int8 and (half or size or blend):
+        raise InputError("--int8 goes with neither --half, --size nor --blend")
+    if not 0 <= blend_share <= 1:
+        raise InputError(f"--blend-share {blend_share}: must be from 0 to 1")
+    if blend_share != BLEND_SHARE and not blend:
+        raise InputError("--blend-share needs --blend")
     if size is not None and size not in range(64, 4097, 32):
         raise InputError(f"--size {size}: must be a multiple of 32, from 64 to 4096")
     source = locate(model)
@@ -64,7 +72,8 @@ def export(
     path = Path(output) if output else Path(f"{Path(model).resolve().stem}.onnx")
     if path.suffix.lower() != ".onnx":
         raise OutputError(f"{path}: an export's name ends in .onnx")
-    if path.resolve() == source.resolve():
+    ancestor = locate(blend) if blend else None
+    if path.resolve() in (source.resolve(), ancestor and ancestor.resolve()):
         raise OutputError(f"{path}: is the model itself; write to another name")
     if int8:
         from hullsight.inference.quantisation import write_int8
@@ -76,7 +85,10 @@ def export(
     else:
         with needs_extra("train", "Exporting"):
             from hullsight.training.exporting import export_onnx
-            from hullsight.training.weights import load_network
-        export_onnx(*load_network(source), path, half=half, size=size)
+            from hullsight.training.weights import blend_in, load_network
+        network, metadata = load_network(source)
+        if ancestor:
+            blend_in(ancestor, network, metadata, blend_share)
+        export_onnx(network, metadata, path, half=half, size=size)
     log.info("Wrote %s", path)
     return path

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 import hullsight
+from hullsight.api.models import BLEND_SHARE
 from hullsight.cli.options import MODEL_HELP
 
 
@@ -19,6 +20,10 @@ def export(
         list[Path] | None,
         typer.Option(help="Quantise, calibrating on these images or folders. May be repeated."),
     ] = None,
+    blend: Annotated[
+        str | None, typer.Option(help="Mix in the weights of the model that it was tuned from.")
+    ] = None,
+    blend_share: Annotated[float, typer.Option(help="That model's share.")] = BLEND_SHARE,
 ) -> None:
     """Write a model as ONNX, checked against PyTorch."""
-    hullsight.export(model, output, half=half, size=size, int8=int8 or ())
+    hullsight.export(model, output, half=half, size=size, int8=int8 or (), blend=blend, blend_share=blend_share)

@@ -6,7 +6,7 @@ import typer
 
 from hullsight.errors import InputError
 
-MODEL_HELP = "A bundled model (overhead, shore, csd-n), a run folder or a model file."
+MODEL_HELP = "A bundled model (overhead, shore, csbi-n, csd-n), a run folder or a model file."
 
 Confidence = Annotated[
     float | None, typer.Option(help="Lowest score of a ship. Default: the model's own.")

@@ -6,6 +6,7 @@ loose: [overhead-tiny]
 repeats: {sentinel2: 4}
 mined: [vhrships, land, sentinel2]
 favour_small: true
+confidence: 0.35
 learning_rate: 0.0008
 warmup_epochs: 0.2
 false_alarms: 0.2
