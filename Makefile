@@ -59,6 +59,5 @@ overhead: install
 shore: install
 	$(NEEDS_DATA)
 	$(TRAIN) "$(DATA)/shore" --arch yolov8-n --backbone mobilenetv3_large_100.ra_in1k \
-		--recipe shore -o "$(RUNS)/shore-start"
-	$(TRAIN) "$(DATA)/shore" --from "$(RUNS)/shore-start" --recipe shore-finish -o "$(RUNS)/shore"
+		--recipe shore -o "$(RUNS)/shore"
 	$(BIN)/hullsight export "$(RUNS)/shore" --half -o "$(RUNS)/shore.onnx"

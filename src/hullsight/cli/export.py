@@ -26,4 +26,6 @@ def export(
     blend_share: Annotated[float, typer.Option(help="That model's share.")] = BLEND_SHARE,
 ) -> None:
     """Write a model as ONNX, checked against PyTorch."""
-    hullsight.export(model, output, half=half, size=size, int8=int8 or (), blend=blend, blend_share=blend_share)
+    hullsight.export(
+        model, output, half=half, size=size, int8=int8 or (), blend=blend, blend_share=blend_share
+    )

@@ -1,4 +1,4 @@
-# The second stage of the bundled shore model, which `make shore` trains.
+# Fine-tunes `shore` for distant boats. docs/models.md says why it is not bundled.
 view: shore
 epochs: 4
 image_size: 320
@@ -6,6 +6,7 @@ repeats: {coral: 3}
 mined: [coral]
 favour_small: true
 frozen_stride: 4
+confidence: 0.3
 learning_rate: 0.0015
 warmup_epochs: 0.3
 crops_per_ship: 4

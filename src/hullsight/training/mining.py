@@ -42,7 +42,7 @@ def mine(model: Path, samples: Sequence[Sample], recipe: Recipe) -> list[FalseAl
             ships = find_ships(scene, detector, _LEAST_SCORE)
         labels = np.array([label.box for label in sample.labels]).reshape(-1, 4)
         # A box that touches a ship is a poor box, and ordinary crops show it already.
-        ships = ships[~geometry.box_iou(ships.boxes[:, None], labels[None]).any(1)]
+        ships = ships[np.flatnonzero(geometry.box_iou(ships.boxes[:, None], labels).sum(1) == 0)]
         alarms += [
             FalseAlarm(image=index, path=sample.path, box=box, score=score)
             for box, score in zip(ships.boxes.round(1).tolist(), ships.scores.tolist(), strict=True)

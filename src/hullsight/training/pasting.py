@@ -151,7 +151,8 @@ def _distance_to_shore(pixels: Pixels, water: Flags) -> Floats:
     """The water's own colour finds its edge more exactly than its smoothness does."""
     colour = np.median(pixels.reshape(-1, 3)[np.flatnonzero(water)[::37]], 0)
     alike = cv2.inRange(cv2.blur(pixels, (3, 3)), colour - 28, colour + 28)
-    count, patches = cv2.connectedComponents(alike)
+    count, numbered = cv2.connectedComponents(alike)
+    patches = np.asarray(numbered, np.int32)
     is_sea = np.zeros(count, np.uint8)
     is_sea[patches[water]], is_sea[0] = 1, 0
     return np.asarray(cv2.distanceTransform(is_sea[patches], cv2.DIST_L2, 5), np.float64)
