@@ -14,8 +14,7 @@ from scipy.spatial.distance import cdist
 import hullsight
 from hullsight.datasets.reading import read_dataset
 from hullsight.geometry import box_centres, box_iou
-from hullsight.inference.loading import load_detector, read_metadata
-from hullsight.model_files import locate
+from hullsight.inference.loading import load_detector
 
 
 def is_near(found, true):
@@ -49,7 +48,7 @@ def found_and_true(samples, model):
     scenes = hullsight.detect([sample.path for sample in samples], model, conf=0.02).scenes
     for sample, scene in zip(samples, scenes, strict=True):
         ships = scene.ships[scene.ships.classes != "buoy"]
-        yield ships, np.array([label.box for label in sample.labels]).reshape(-1, 4)
+        yield ships, sample.boxes
 
 
 def precision_recall(pairs, is_hit, confidence):
@@ -77,8 +76,8 @@ def main() -> None:
     parser.add_argument("--split", choices=["val", "test"], default="test")
     options = parser.parse_args()
     for model in options.models:
-        detector, view = load_detector(model), read_metadata(locate(model)).view
-        for title, samples, is_hit in trials(options.data, view, options.split):
+        detector = load_detector(model)
+        for title, samples, is_hit in trials(options.data, detector.metadata.view, options.split):
             report(f"{model} on {title}", samples, detector, is_hit)
 
 

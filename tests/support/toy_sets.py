@@ -5,8 +5,9 @@ import json
 import numpy as np
 from PIL import Image, ImageDraw
 
-QUICK = {"image_size": 64, "batch_size": 4}
-QUICK_OPTIONS = ("--image-size", 64, "--batch-size", 4)
+# On the CPU, since only there does a run repeat exactly.
+QUICK = {"image_size": 64, "batch_size": 4, "device": "cpu"}
+QUICK_OPTIONS = ("--image-size", 64, "--batch-size", 4, "--device", "cpu")
 COLOURS = [(220, 60, 50), (240, 240, 240)]
 
 

@@ -97,8 +97,8 @@ def test_both_papers_models_and_every_optimiser_resume_exactly(
 def test_a_non_finite_loss_leaves_the_checkpoints_alone(cli, toy_set, tmp_path, monkeypatch):
     run, losses, saved = tmp_path / "run", trainer.detection_losses, {}
 
-    def poisoned(*arguments):
-        parts = losses(*arguments)
+    def poisoned(*arguments, **options):
+        parts = losses(*arguments, **options)
         if not saved and (run / "last.safetensors").exists():
             saved.update({path: path.read_bytes() for path in run.glob("*.safetensors")})
             parts["box"] = parts["box"] * float("nan")

@@ -15,7 +15,7 @@ _PATCH_PX = 32
 
 def kinds_of_ship(sample: Sample, scene: Scene) -> dict[str, Flags]:
     """Which labels belong to each slice that needs no change to the picture."""
-    boxes = np.array([label.box for label in sample.labels]).reshape(-1, 4)
+    boxes = sample.boxes
     contrasts = np.array([_contrast(label, scene) for label in sample.labels])
     return {
         ALL: np.ones(len(boxes), bool),

@@ -13,7 +13,7 @@ from hullsight.model_files import BEST_NAME, is_checkpoint, locate
 log = logging.getLogger(__name__)
 
 MOST_CLASSES = 10_000
-BLEND_SHARE = 0.33
+_BLEND_SHARE = 0.33
 
 
 def info(
@@ -51,7 +51,7 @@ def export(
     size: int | None = None,
     int8: StrPath | Sequence[StrPath] = (),
     blend: StrPath | None = None,
-    blend_share: float = BLEND_SHARE,
+    blend_share: float | None = None,
 ) -> Path:
     """Writes a model as ONNX; by default into the current folder, under the model's name.
 
@@ -60,9 +60,11 @@ def export(
     """
     if int8 and (half or size or blend):
         raise InputError("--int8 goes with neither --half, --size nor --blend")
-    if not 0 <= blend_share <= 1:
+    if blend_share is None:
+        blend_share = _BLEND_SHARE
+    elif not 0 <= blend_share <= 1:
         raise InputError(f"--blend-share {blend_share}: must be from 0 to 1")
-    if blend_share != BLEND_SHARE and not blend:
+    elif not blend:
         raise InputError("--blend-share needs --blend")
     if size is not None and size not in range(64, 4097, 32):
         raise InputError(f"--size {size}: must be a multiple of 32, from 64 to 4096")

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 import hullsight
-from hullsight.api.models import BLEND_SHARE
 from hullsight.cli.options import MODEL_HELP
 
 
@@ -23,7 +22,9 @@ def export(
     blend: Annotated[
         str | None, typer.Option(help="Mix in the weights of the model that it was tuned from.")
     ] = None,
-    blend_share: Annotated[float, typer.Option(help="That model's share.")] = BLEND_SHARE,
+    blend_share: Annotated[
+        float | None, typer.Option(help="That model's share, if not a third.")
+    ] = None,
 ) -> None:
     """Write a model as ONNX, checked against PyTorch."""
     hullsight.export(

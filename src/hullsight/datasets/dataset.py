@@ -74,6 +74,15 @@ class Sample:
     image_id: int | str | None = None
     source: str | None = None
 
+    @property
+    def boxes(self) -> Floats:
+        return np.array([label.box for label in self.labels]).reshape(-1, 4)
+
+    @property
+    def origins(self) -> set[str]:
+        """The names by which a recipe can mean this image: its source and its folders."""
+        return {*self.path.parts, *filter(None, [self.source])}
+
 
 @dataclass(frozen=True)
 class Fault:

@@ -1,7 +1,7 @@
 """Training recipes. The named ones are the YAML files in this folder."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -50,9 +50,11 @@ class Recipe(Settings):
     schedule: Annotated[Literal["linear", "cosine"], ANY_CASE]
     final_rate_factor: Fraction
     ema_decay: Fraction
+    backbone_rate: PositiveFloat = 0.2
     frozen_stride: NonNegativeInt = 0
     mixed_precision: bool
     validate_every: PositiveInt
+    cache_gb: PositiveFloat = 2
 
     sampling: Annotated[Sampling, ANY_CASE]
     crops_per_ship: PositiveInt
@@ -61,7 +63,9 @@ class Recipe(Settings):
     mosaic: Fraction
     calm_share: Fraction
     scale: tuple[PositiveFloat, PositiveFloat]
+    stretch: Fraction = 0
     colour: Fraction
+    other_sensors: Fraction = 0
     flip: bool
     turn: bool
     rotate: Fraction
@@ -72,16 +76,14 @@ class Recipe(Settings):
     zoom_out: Fraction
     captions: Fraction
 
-    def is_loose(self, image: Path) -> bool:
-        return not set(self.loose).isdisjoint(image.parts)
+    def is_loose(self, origins: Set[str]) -> bool:
+        return not origins.isdisjoint(self.loose)
 
-    def is_mined(self, image: Path, source: str | None) -> bool:
-        return not set(self.mined).isdisjoint((source, *image.parts))
+    def is_mined(self, origins: Set[str]) -> bool:
+        return not origins.isdisjoint(self.mined)
 
-    def repeats_of(self, image: Path, source: str | None) -> int:
-        return math.prod(
-            times for name, times in self.repeats.items() if name in (source, *image.parts)
-        )
+    def repeats_of(self, origins: Set[str]) -> int:
+        return math.prod(times for name, times in self.repeats.items() if name in origins)
 
 
 def load_recipe(recipe: StrPath, overrides: Mapping[str, object]) -> Recipe:

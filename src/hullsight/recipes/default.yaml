@@ -5,7 +5,7 @@ batch_size: 16           # over all processes
 seed: 0
 view: unknown            # overhead or shore; unknown asks the starting model, then the labels
 untyped: [other, unknown]  # class names that mean "a ship, type unknown"
-loose: []                # folders whose boxes are loose: they teach what a ship is, but not its size
+loose: []                # sources or folders whose boxes are loose: they teach what a ship is, but not its size
 repeats: {}              # for a source or a folder, how often an epoch shows it; 0 leaves it out
 mined: []                # fully labelled sources or folders, in which to find the starting model's false alarms
 favour_small: false      # teach small ships scores as high as large ones'
@@ -21,9 +21,11 @@ warmup_epochs: 1
 schedule: linear         # or cosine
 final_rate_factor: 0.01
 ema_decay: 0.999
+backbone_rate: 0.2       # a timm backbone's share of the rate: full steps would wipe out what it knows
 frozen_stride: 0         # a timm backbone's layers up to this stride are not trained, which is quicker
 mixed_precision: true    # where the hardware has it
 validate_every: 1        # epochs; the last one is always validated
+cache_gb: 2              # decoded images kept in memory, by all loading processes together
 
 sampling: crop           # crop at native resolution, or fit the whole image into the picture
 crops_per_ship: 1        # the most crops that a large image gives in an epoch, for each of its ships
@@ -32,7 +34,9 @@ false_alarms: 0.15       # share of crops that aim at what `mined` found
 mosaic: 0.6              # share of pictures made of four images
 calm_share: 0.1          # final share of the epochs without mosaic
 scale: [0.6, 1.4]
+stretch: 0               # the most by which an image is made wider or narrower, as a share
 colour: 0.4              # strength of the changes to hue, saturation, brightness and contrast
+other_sensors: 0         # share of pictures with another focus, noise, tone curve or compression
 flip: true               # left to right
 turn: true               # quarter turns; overhead views only
 rotate: 0.7              # share of outlined images turned by any angle; overhead views only

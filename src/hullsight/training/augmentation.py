@@ -12,7 +12,7 @@ from hullsight import geometry
 from hullsight.geometry import Floats, Pixels
 from hullsight.recipes import Recipe
 from hullsight.scenes.scene import BLANK, Scene, Window
-from hullsight.training import pasting, shore_effects
+from hullsight.training import pasting, sensor_effects, shore_effects
 from hullsight.training.cut_outs import CutOut
 from hullsight.training.marks import Marks
 
@@ -78,6 +78,8 @@ def compose(
         canvas = shore_effects.random_weather(canvas, rng)
     if recipe.view == "shore" and rng.random() < recipe.captions:
         canvas = shore_effects.captioned(canvas, rng)
+    if recipe.other_sensors and rng.random() < recipe.other_sensors:
+        canvas = sensor_effects.by_another_sensor(canvas, rng)
     return canvas, Marks.concatenate(parts)
 
 
@@ -85,6 +87,8 @@ def _crop(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> tup
     scene, size = example.scene, np.array([cell.width, cell.height])
     zoom = math.exp(rng.uniform(*np.log(sorted(recipe.scale))))
     matrix = _orientation(example.marks, recipe, rng) @ np.diag(example.scale) * zoom
+    if recipe.stretch:
+        matrix[0] *= (1 + recipe.stretch) ** rng.uniform(-1, 1)
     focus, margin = matrix @ rng.uniform(0, [scene.width, scene.height]), np.zeros(2)
     if (rim := _aim(example, recipe, rng)) is not None:
         box = geometry.bounding_boxes(rim @ matrix.T)

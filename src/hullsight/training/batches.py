@@ -25,7 +25,6 @@ from hullsight.training.augmentation import Example, compose
 from hullsight.training.marks import Marks
 from hullsight.training.mining import FalseAlarm
 
-CACHE_BYTES = 2 << 30
 # An open raster is charged this much, which keeps the number of open files low.
 _OPEN_FILE_BYTES = 16 << 20
 # A large image gives one crop an epoch for each this many pictures' worth of its area.
@@ -73,20 +72,20 @@ class Batches(torch.utils.data.Dataset[Batch]):
         false_alarms: Sequence[FalseAlarm] = (),
         rank: int = 0,
         processes: int = 1,
-        cache_bytes: int = CACHE_BYTES,
+        loaders: int = 1,
     ) -> None:
         self._samples, self._classes, self._recipe = samples, classes, recipe
         self._rank, self._processes = rank, processes
         self._tiling = Tiling(recipe.image_size, recipe.sampling)
         self._cache: OrderedDict[int, tuple[Example, int]] = OrderedDict()
-        self._cache_room = cache_bytes
+        self._cache_room = recipe.cache_gb * 2**30 / loaders
         self._pool = np.repeat(np.arange(len(samples)), [self._crops(one) for one in samples])
         self.steps_per_epoch = math.ceil(len(self._pool) / recipe.batch_size)
         self._order = (-1, self._pool)
         self._false_alarms = false_alarms
         self._alarm_weights = np.cumsum(
             [
-                alarm.score * recipe.repeats_of(alarm.path, samples[alarm.image].source)
+                alarm.score * recipe.repeats_of(samples[alarm.image].origins)
                 for alarm in false_alarms
             ]
         )
@@ -149,7 +148,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
             scene = Source(sample.path).open()
             scale = self._tiling.finest_scale(scene.width, scene.height, scene.pixel_size_m)
             cost = scene.pixels.nbytes if isinstance(scene, ArrayScene) else _OPEN_FILE_BYTES
-            marks = Marks.of(sample.labels, self._classes, loose=self._recipe.is_loose(sample.path))
+            loose = self._recipe.is_loose(sample.origins)
+            marks = Marks.of(sample.labels, self._classes, loose=loose)
             self._cache[index] = Example(scene, marks, scale), cost
             self._cache_room -= cost
         self._cache.move_to_end(index)
@@ -167,4 +167,4 @@ class Batches(torch.utils.data.Dataset[Batch]):
         # Further crops would only show the same ships and more empty water.
         most = len(sample.labels) * self._recipe.crops_per_ship
         crops = max(min(int(area / _AREA_PER_CROP), most), 1)
-        return crops * self._recipe.repeats_of(sample.path, sample.source)
+        return crops * self._recipe.repeats_of(sample.origins)

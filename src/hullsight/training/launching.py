@@ -1,7 +1,6 @@
 """Starting or resuming a run, in one process or several."""
 
 import logging
-import os
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +82,6 @@ def _train(
 ) -> None:
     hardware.keep_freed_memory()
     if fabric.world_size > 1:
-        torch.set_num_threads(max((os.cpu_count() or 1) // fabric.world_size, 1))
         if fabric.is_global_zero:
             console.show_messages(log_level)
         # Spawned processes are handed the same memory, and each needs weights of its own.

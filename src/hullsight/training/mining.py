@@ -7,7 +7,6 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from pydantic import BaseModel
 
 from hullsight import geometry
@@ -33,16 +32,15 @@ class FalseAlarm(BaseModel):
 
 
 def mine(model: Path, samples: Sequence[Sample], recipe: Recipe) -> list[FalseAlarm]:
-    chosen = [index for index, one in enumerate(samples) if recipe.is_mined(one.path, one.source)]
+    chosen = [index for index, one in enumerate(samples) if recipe.is_mined(one.origins)]
     detector, progress = load_detector(model), Progress("Finding false alarms", len(chosen))
     alarms = []
     for index in chosen:
         sample = samples[index]
         with Source(sample.path).open() as scene:
             ships = find_ships(scene, detector, _LEAST_SCORE)
-        labels = np.array([label.box for label in sample.labels]).reshape(-1, 4)
         # A box that touches a ship is a poor box, and ordinary crops show it already.
-        ships = ships[np.flatnonzero(geometry.box_iou(ships.boxes[:, None], labels).sum(1) == 0)]
+        ships = ships[geometry.box_iou(ships.boxes[:, None], sample.boxes).sum(1) == 0]
         alarms += [
             FalseAlarm(image=index, path=sample.path, box=box, score=score)
             for box, score in zip(ships.boxes.round(1).tolist(), ships.scores.tolist(), strict=True)

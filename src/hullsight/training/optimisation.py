@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -14,8 +14,7 @@ from hullsight.recipes import Recipe
 _BETAS = (0.9, 0.99)
 # These layers' rows are separate predictions of very different size, so they stay with AdamW.
 _PREDICTION_LAYERS = (".outputs.", ".offsets.")
-# Full-size steps would wipe out what a pretrained backbone knows within an epoch.
-_PRETRAINED_RATE_FACTOR = 0.2
+_State = dict[str, Tensor]
 
 
 class Muon(torch.optim.Optimizer):
@@ -31,45 +30,68 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        # Whole lists at a time: a GPU would wait for thousands of tiny launches.
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                state = self.state[weight]
-                if group["matrices"]:
-                    update = self._orthogonal_update(weight.grad, state, group["momentum"])
-                else:
-                    update = _adam_update(weight.grad, state)
-                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+            weights = [weight for weight in group["params"] if weight.grad is not None]
+            if not weights:
+                continue
+            gradients, states = [one.grad for one in weights], [self.state[one] for one in weights]
+            if group["matrices"]:
+                updates = self._orthogonal_updates(gradients, states, group["momentum"])
+            else:
+                updates = _adam_updates(gradients, states)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_sub_(weights, list(updates), alpha=group["lr"])
 
-    def _orthogonal_update(
-        self, gradient: Tensor, state: dict[str, Tensor], momentum: float
-    ) -> Tensor:
-        if not state:
-            state["velocity"] = torch.zeros_like(gradient)
-        state["velocity"].lerp_(gradient, 1 - momentum)
-        ahead = gradient.lerp(state["velocity"], momentum).contiguous().flatten(1)
-        tall = ahead.shape[0] > ahead.shape[1]
-        x = (ahead / (ahead.norm() + 1e-12)).to(self._dtype)
-        x = x.T if tall else x
-        for _ in range(5):  # Newton-Schulz, with the quintic of the Muon paper
-            gram = x @ x.T
-            polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-            x = torch.addmm(x, polynomial, x, beta=3.4445)
-        update: Tensor = (x.T if tall else x).reshape(gradient.shape)
-        return update * (0.2 * math.sqrt(max(x.shape)))
+    def _orthogonal_updates(
+        self, gradients: list[Tensor], states: list[_State], momentum: float
+    ) -> Sequence[Tensor]:
+        velocities = _running(states, "velocity", gradients)
+        torch._foreach_lerp_(velocities, gradients, 1 - momentum)
+        updates = torch._foreach_lerp(gradients, velocities, momentum)
+        by_shape: dict[torch.Size, list[Tensor]] = {}
+        for update in updates:
+            by_shape.setdefault(update.shape, []).append(update)
+        for shape, alike in by_shape.items():
+            matrices = _orthogonalised(torch.stack(alike).flatten(2), self._dtype)
+            for update, matrix in zip(alike, matrices.reshape(-1, *shape), strict=True):
+                update.copy_(matrix)
+        return updates
 
 
-def _adam_update(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
-    if not state:
-        state.update(
-            step=torch.zeros(()), mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient)
-        )
-    step = float(state["step"].add_(1))
-    mean = state["mean"].lerp_(gradient, 1 - _BETAS[0]) / (1 - _BETAS[0] ** step)
-    square = state["square"].lerp_(gradient.square(), 1 - _BETAS[1]) / (1 - _BETAS[1] ** step)
-    update: Tensor = mean / (square.sqrt() + 1e-8)
-    return update
+def _orthogonalised(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
+    x = x.mT if tall else x
+    for _ in range(5):  # Newton-Schulz, with the quintic of the Muon paper
+        gram = torch.bmm(x, x.mT)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
+    scaled: Tensor = (x.mT if tall else x) * (0.2 * math.sqrt(x.shape[2]))
+    return scaled
+
+
+def _adam_updates(gradients: list[Tensor], states: list[_State]) -> Sequence[Tensor]:
+    means, squares = _running(states, "mean", gradients), _running(states, "square", gradients)
+    steps = [float(state.get("step", 0)) + 1 for state in states]
+    for state, step in zip(states, steps, strict=True):
+        state["step"] = torch.scalar_tensor(step)
+    torch._foreach_lerp_(means, gradients, 1 - _BETAS[0])
+    torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 1 - _BETAS[1])
+    updates = torch._foreach_div(means, [1 - _BETAS[0] ** step for step in steps])
+    spreads = torch._foreach_div(squares, [1 - _BETAS[1] ** step for step in steps])
+    torch._foreach_sqrt_(spreads)
+    torch._foreach_add_(spreads, 1e-8)
+    torch._foreach_div_(updates, spreads)
+    return updates
+
+
+def _running(states: list[_State], name: str, gradients: list[Tensor]) -> list[Tensor]:
+    """Each weight's running average of that name, which starts at zero."""
+    for state, gradient in zip(states, gradients, strict=True):
+        if name not in state:
+            state[name] = torch.zeros_like(gradient)
+    return [state[name] for state in states]
 
 
 def build_optimiser(network: Network, recipe: Recipe, fast_bf16: bool) -> torch.optim.Optimizer:
@@ -84,7 +106,7 @@ def build_optimiser(network: Network, recipe: Recipe, fast_bf16: bool) -> torch.
         {
             "params": weights,
             "lr": 0.0,
-            "peak_lr": recipe.learning_rate * (_PRETRAINED_RATE_FACTOR if pretrained else 1),
+            "peak_lr": recipe.learning_rate * (recipe.backbone_rate if pretrained else 1),
             "weight_decay": recipe.weight_decay * decays,
             "matrices": dense,
         }
@@ -112,16 +134,13 @@ class MovingAverage:
 
     def __init__(self, network: Network, decay: float) -> None:
         self.network = copy.deepcopy(network).eval().requires_grad_(False)
-        self._pairs = list(
-            zip(self.network.state_dict().values(), network.state_dict().values(), strict=True)
+        self._averages, self._current = (
+            [tensor for tensor in one.state_dict().values() if tensor.is_floating_point()]
+            for one in (self.network, network)
         )
         self._decay = decay
 
     def update(self, step: int) -> None:
         # It looks back over about a twentieth of the steps so far, so short runs gain too.
         decay = min(self._decay, step / (step + 20))
-        for average, current in self._pairs:
-            if average.is_floating_point():
-                average.lerp_(current, 1 - decay)
-            else:
-                average.copy_(current)
+        torch._foreach_lerp_(self._averages, self._current, 1 - decay)

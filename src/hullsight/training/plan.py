@@ -78,13 +78,12 @@ def load_training_data(
             )
     train = [sample for dataset in datasets for sample in dataset.splits["train"]]
     val = [sample for dataset in datasets for sample in dataset.splits.get("val", ())]
-    known = {name for one in train + val for name in (one.source, *one.path.parts)}
+    known = {name for one in train + val for name in one.origins}
     for setting, named in (("repeats", recipe.repeats), ("mined", recipe.mined)):
         if unknown := set(named) - known:
             raise InputError(f"{setting}: no image has a source or folder named {min(unknown)}")
     train, val = (
-        [one for one in samples if recipe.repeats_of(one.path, one.source)]
-        for samples in (train, val)
+        [one for one in samples if recipe.repeats_of(one.origins)] for samples in (train, val)
     )
     unreadable = [
         cause

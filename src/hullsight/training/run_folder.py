@@ -13,7 +13,14 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from hullsight.errors import OutputError, TrainingError, validating
-from hullsight.files import STAGING_PREFIX, require_unused_folder, write_bytes, write_text
+from hullsight.files import (
+    MOST_JSON_MB,
+    STAGING_PREFIX,
+    read_bytes,
+    require_unused_folder,
+    write_bytes,
+    write_text,
+)
 from hullsight.model_files import BEST_NAME, EXPORT_NAME, LAST_NAME
 from hullsight.settings import read_yaml
 from hullsight.training.mining import FalseAlarm
@@ -67,7 +74,7 @@ class RunFolder:
 
     def read_false_alarms(self) -> list[FalseAlarm]:
         with validating(self.false_alarms):
-            return _FALSE_ALARMS.validate_json(self.false_alarms.read_bytes())
+            return _FALSE_ALARMS.validate_json(read_bytes(self.false_alarms, MOST_JSON_MB))
 
     def write_false_alarms(self, alarms: list[FalseAlarm]) -> None:
         write_bytes(self.false_alarms, _FALSE_ALARMS.dump_json(alarms, indent=1))

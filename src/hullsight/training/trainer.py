@@ -2,11 +2,11 @@
 
 import json
 import logging
-import os
 import time
 from collections.abc import Iterator
 from itertools import islice
 
+import cv2
 import torch
 from lightning_fabric import Fabric
 from torch import Tensor
@@ -23,8 +23,9 @@ from hullsight.networks.pretrained import TimmBackbone
 from hullsight.progress import Progress
 from hullsight.scenes.search import find_ships
 from hullsight.scenes.sources import Source
+from hullsight.streams import thread_count
 from hullsight.training import pictures, weights
-from hullsight.training.batches import CACHE_BYTES, Batch, Batches, Targets
+from hullsight.training.batches import Batch, Batches, Targets
 from hullsight.training.losses import detection_losses
 from hullsight.training.optimisation import MovingAverage, build_optimiser, rate_factor
 from hullsight.training.plan import RunConfig, TrainingData
@@ -79,10 +80,8 @@ class Trainer:
         optimiser = build_optimiser(network, recipe, fast_bf16)
         self._model, self._optimiser = fabric.setup(network, optimiser)
         # On a CPU the cores are better spent on the network than on loading ahead.
-        spare_cores = (os.cpu_count() or 1) // fabric.world_size - 1
-        self._workers = (
-            0 if fabric.device.type == "cpu" else max(min(spare_cores, _MOST_WORKERS), 0)
-        )
+        # Among several processes, Fabric has set the thread count to this one's share.
+        self._workers = 0 if fabric.device.type == "cpu" else min(thread_count() - 1, _MOST_WORKERS)
         self._batches = Batches(
             data.train,
             config.classes,
@@ -90,7 +89,7 @@ class Trainer:
             false_alarms=folder.read_false_alarms() if recipe.mined else (),
             rank=fabric.global_rank,
             processes=fabric.world_size,
-            cache_bytes=CACHE_BYTES // max(self._workers, 1),
+            loaders=max(self._workers, 1),
         )
         self._history: list[EpochRow] = []
 
@@ -104,7 +103,12 @@ class Trainer:
             pictures.draw_batch(self._folder.batch_picture, drawn, self._config.classes)
         self._batches.close_files()
         loader = DataLoader(
-            self._batches, batch_size=None, sampler=range(start, total), num_workers=self._workers
+            self._batches,
+            batch_size=None,
+            sampler=range(start, total),
+            num_workers=self._workers,
+            pin_memory=self._fabric.device.type == "cuda",
+            worker_init_fn=_keep_to_one_core,
         )
         steps = enumerate(loader, start)
         progress = Progress("Training", total, start)
@@ -127,9 +131,9 @@ class Trainer:
         factor = rate_factor(step, self._batches.steps_per_epoch, self._recipe)
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_lr"] * factor
-        device = self._fabric.device
-        images = batch.pixels.to(device).float().div_(255).permute(0, 3, 1, 2)
-        targets = Targets(*(part.to(device) for part in batch.targets))
+        device, early = self._fabric.device, batch.pixels.is_pinned()
+        images = batch.pixels.to(device, non_blocking=early).float().div_(255).permute(0, 3, 1, 2)
+        targets = Targets(*(part.to(device, non_blocking=early) for part in batch.targets))
         losses = detection_losses(
             self._model(images),
             targets,
@@ -159,7 +163,7 @@ class Trainer:
         totals: EpochRow = {}
         for step, batch in steps:
             losses = self.step(batch, step)
-            means = self._fabric.strategy.all_reduce(torch.stack(list(losses.values())))
+            means = self._fabric.strategy.all_reduce(torch.stack(list(losses.values()))).cpu()
             self._require_finite([means], "loss")
             for name, mean in zip(losses, means.tolist(), strict=True):
                 totals[f"{name}_loss"] = totals.get(f"{name}_loss", 0) + mean
@@ -170,7 +174,7 @@ class Trainer:
         return row | {"learning_rate": max(group["lr"] for group in self._optimiser.param_groups)}
 
     def _require_finite(self, tensors: list[Tensor], what: str) -> None:
-        if not all(tensor.isfinite().all() for tensor in tensors):
+        if not torch.stack([tensor.isfinite().all() for tensor in tensors]).all():
             raise TrainingError(
                 f"{self._folder.path}: the {what} became non-finite in epoch "
                 f"{len(self._history) + 1}; earlier checkpoints are intact. "
@@ -194,7 +198,7 @@ class Trainer:
         detector = NetworkDetector(self._metadata, propose)
         comparisons = []
         # Against a loose label, a right box would count as a false alarm.
-        exact = [one for one in self._data.val if not self._recipe.is_loose(one.path)]
+        exact = [one for one in self._data.val if not self._recipe.is_loose(one.origins)]
         for sample in exact or self._data.val:
             with Source(sample.path).open() as scene:
                 ships = find_ships(scene, detector, LOWEST_SCORE)
@@ -235,6 +239,10 @@ class Trainer:
         if scaler := json.loads(properties[_SCALER_KEY]):
             self._fabric.strategy.precision.load_state_dict(scaler)
         log.info("Resuming after epoch %d", len(self._history))
+
+
+def _keep_to_one_core(_worker: int) -> None:
+    cv2.setNumThreads(0)
 
 
 def _fitness(row: EpochRow) -> float:
