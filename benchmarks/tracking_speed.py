@@ -19,6 +19,7 @@ from timing import machine
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video")
+    parser.add_argument("--model", default="shore")
     parser.add_argument("--seconds", type=int, default=30)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -27,6 +28,7 @@ def main() -> None:
             write_hd(source.decode(video=0), path, options.seconds)
         started = time.perf_counter()
         command = [sys.executable, "-m", "hullsight", "track", path, "-o", Path(folder, "out.csv")]
+        command += ["-m", options.model]
         said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         taken_s = time.perf_counter() - started
     print(f"{machine()}\n{said.splitlines()[-1]}")

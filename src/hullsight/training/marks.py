@@ -75,11 +75,11 @@ class Marks:
 
     def mapped(self, matrix: Floats, shift: Floats) -> Self:
         """A box turned by other than quarter turns no longer says where its ship ends."""
-        askew = np.abs(matrix).min() > 1e-9
+        askew, unmeasured = np.abs(matrix).min() > 1e-9, np.isnan(self.hulls).all()
         return replace(
             self,
             rims=self.rims @ matrix.T + shift,
-            hulls=geometry.map_hulls(self.hulls, matrix, shift),
+            hulls=self.hulls if unmeasured else geometry.map_hulls(self.hulls, matrix, shift),
             loose=self.loose | (askew & ~self.outlined),
         )
 
