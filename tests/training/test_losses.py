@@ -195,4 +195,8 @@ def test_favouring_small_ships_raises_their_due_score_and_its_weight():
     expected = box_iou(found[None] + slack, targets.boxes[1:] + slack).item()
     assert favoured.quality[place].item() == pytest.approx(expected, rel=1e-4)
     assert expected > 1.5 * plain.quality[plain.ships == 1].item()
-    assert favoured.emphasis[place] == 3 and favoured.emphasis[favoured.ships == 0].max() < 2
+    for ship in (0, 1):
+        quality, emphasis = (part[favoured.ships == ship] for part in favoured[2:])
+        anchors_worth = (quality / quality.max()).sum().item()
+        assert emphasis.tolist() == pytest.approx([max(3 / anchors_worth, 1)] * len(quality))
+    assert favoured.emphasis[place] == 3
