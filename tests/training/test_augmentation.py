@@ -6,7 +6,7 @@ from support.scripted import BlobDetector, corners, paint, sea
 from hullsight.datasets.dataset import Label, Sample
 from hullsight.recipes import load_recipe
 from hullsight.scenes.scene import ArrayScene
-from hullsight.training import cut_outs
+from hullsight.training import cut_outs, sensor_effects
 from hullsight.training.batches import Batches
 from hullsight.training.marks import Marks
 from hullsight.training.pasting import with_distant_boats, with_strays
@@ -112,7 +112,7 @@ def test_coarsening_makes_a_sharp_ship_small_and_keeps_its_label_on_it(tmp_path)
     lengths = []
     for pixels, marks in made:
         for hull in marks.hulls[marks.has_bow]:
-            y, x = np.nonzero(pixels[..., 0] > 150)
+            y, x = np.nonzero(pixels[..., 0] > pixels[..., 0].max() / 2 + 57)
             np.testing.assert_allclose([x.mean() + 0.5, y.mean() + 0.5], hull[:2], atol=3)
             lengths.append(hull[2])
     assert min(lengths) < 20 and max(lengths) < 100
@@ -122,6 +122,42 @@ def test_a_folder_can_be_marked_as_loosely_labelled(tmp_path):
     for loose in ([], [tmp_path.name]):
         made = pictures(tmp_path, (140, 90, 56, 14, 90), loose=loose)
         assert {flag for _, marks in made for flag in marks.loose} == {bool(loose)}
+
+
+def test_a_source_can_be_marked_as_loosely_labelled(tmp_path):
+    Image.fromarray(sea(64, 64)).save(tmp_path / "sea.png")
+    label = Label("ship", np.array([12.0, 22, 52, 42]))
+    for source, loose in (("drone", True), ("mast", False), (None, False)):
+        sample = Sample(tmp_path / "sea.png", 64, 64, (label,), source=source)
+        made = Batches([sample], ["ship"], load_recipe("default", PLAIN | {"loose": ["drone"]}))
+        assert {flag for _, marks in made.pictures(0) for flag in marks.loose} == {loose}
+
+
+def test_stretching_changes_a_ships_shape_and_its_box_with_it(tmp_path):
+    made = pictures(tmp_path, (140, 90, 60, 20, 90), stretch=0.3, mosaic=0, scale=[1, 1])
+    widths = []
+    for pixels, marks in made:
+        if marks.has_bow.any():
+            np.testing.assert_allclose(BlobDetector().find(pixels, 0).boxes, marks.boxes, atol=1.5)
+            widths.append(marks.boxes[0, 2] - marks.boxes[0, 0])
+    assert 60 / 1.3 <= min(widths) < 54 and 66 < max(widths) <= 60 * 1.3
+
+
+@pytest.mark.parametrize("effect", sensor_effects.EFFECTS)
+def test_another_sensor_changes_the_picture_but_does_not_move_the_ship(effect):
+    clear = sea(128, 96, [(64, 60, 80, 24, 90)])
+    for seed in range(8):
+        changed = effect(clear, np.random.default_rng(seed))
+        assert changed.dtype == np.uint8 and (changed != clear).any()
+        red = changed[..., 0].astype(float)
+        y, x = np.nonzero(red > (red[60, 64] + red[10, 10]) / 2)
+        np.testing.assert_allclose([x.mean() + 0.5, y.mean() + 0.5], [64, 60], atol=1)
+
+
+def test_other_sensors_change_about_the_share_of_pictures_asked_for(tmp_path):
+    plain, varied = (pictures(tmp_path, (140, 90, 56, 14, 90), other_sensors=s) for s in (0, 0.5))
+    changed = [(one != other).any() for (one, _), (other, _) in zip(plain, varied, strict=True)]
+    assert 0.25 < np.mean(changed) < 0.75
 
 
 def red_ship(classes=("ship",), direction=90):
@@ -146,6 +182,22 @@ def test_pasted_ships_lie_along_a_quay_and_never_on_it():
     assert moored > 15
 
 
+def test_ships_pasted_into_a_coarse_scene_hold_no_detail_finer_than_its_pixels():
+    boats, port = (
+        cut_outs.collect([red_ship()], overhead=True),
+        np.full((120, 120, 3), (20, 50, 70)),
+    )
+    pasted = 0
+    for seed in range(10):
+        rng, nothing = np.random.default_rng(seed), Marks.of([], ["ship"])
+        pixels, marks = with_strays(port.astype(np.uint8), nothing, boats, rng, enlargement=3)
+        # Enlarged three times, a row is straight between the centres of the sensor's pixels.
+        bends = np.abs(np.diff(pixels.astype(int), 2, axis=1))
+        assert max(bends[:, 1::3].max(), bends[:, 2::3].max()) <= 2
+        pasted += len(marks)
+    assert pasted > 5
+
+
 def test_distant_boats_stay_on_the_sea_and_the_smallest_have_no_type():
     classes = ["ship", "cargo", "buoy"]
     boats = cut_outs.collect([red_ship(classes, 60)], overhead=False)
@@ -157,7 +209,8 @@ def test_distant_boats_stay_on_the_sea_and_the_smallest_have_no_type():
         for box, allowed in zip(marks.boxes[1:], marks.classes[1:], strict=True):
             left, top, right, bottom = (box + [-3, -3, 4, 4]).clip(0).astype(int)
             covered[top:bottom, left:right] = True
-            assert pixels[top:bottom, left:right, 0].max() > 100 and box[3] > 96
+            assert np.abs(pixels - view.astype(int))[top:bottom, left:right].max() > 30
+            assert box[3] > 96
             if box[0] > 0 and box[2] < 200:
                 kinds.add((box[2] - box[0] >= 24, *allowed))
         assert (pixels == view)[~covered].all()

@@ -90,7 +90,7 @@ class _Study:
         if not any(not label.ignored for one in self._samples for label in one.labels):
             raise InputError(f"{data}: its {split} split has no labels to score against")
         self._untyped = split_untyped(dataset.classes, self._recipe.untyped)[1]
-        self._protocol = self._recipe.model_dump(mode="json", exclude={"seed"}) | {
+        self._protocol = self._recipe.model_dump(mode="json", exclude={"seed", "cache_gb"}) | {
             "data": digest_of([one for part in dataset.splits.values() for one in part]),
             "split": split,
         }

@@ -19,7 +19,7 @@ DEFAULT_TILE_PX = 1920
 EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
 _LONGEST_SHIP_M = 460
 # Finer pixels add time and no ships. Coarser ones are enlarged, since the finest stride is 8 px.
-_FINEST_PIXEL_M, _COARSEST_PIXEL_M = 0.25, 4.0
+_FINEST_PIXEL_M, _COARSEST_PIXEL_M = 0.25, 3.0
 _MOST_ENLARGEMENT = 3.0
 _MOST_SCALE_STEP = 4.0
 REACH_TOLERANCE = 1.15

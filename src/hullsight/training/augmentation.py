@@ -145,17 +145,7 @@ def _coarse(example: Example, cell: Window, recipe: Recipe, rng: Generator) -> t
     pixels, marks = _crop(shrunk, cell, recipe, rng)
     blurred_away = geometry.box_sides(marks.boxes).max(1) < _COARSE_SHIP_PX[0] / 2
     marks = replace(marks, ignored=marks.ignored | blurred_away)
-    return _coarsened(pixels, rng), marks
-
-
-def _coarsened(pixels: Pixels, rng: Generator) -> Pixels:
-    """As a coarse scene looks once it has been enlarged to the working scale."""
-    factor = rng.uniform(1.6, 3)
-    height, width = pixels.shape[:2]
-    size = max(round(width / factor), 1), max(round(height / factor), 1)
-    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    small = cv2.GaussianBlur(small, (0, 0), rng.uniform(0.3, 0.7))
-    return np.asarray(cv2.resize(small, (width, height)), np.uint8)
+    return sensor_effects.through_grid(pixels, rng.uniform(1.6, 3.4), rng.uniform(0.3, 0.7)), marks
 
 
 def _far_away(

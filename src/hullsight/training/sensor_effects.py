@@ -1,14 +1,26 @@
 """What other sensors, lenses and codecs do to a picture, so that a model does not rely on ours."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from hullsight.geometry import Pixels
 
 _CHANCE_OF_EACH = 0.35
+
+
+def through_grid(pixels: NDArray[Any], cell_px: float, blur_cells: float = 0) -> NDArray[Any]:
+    """As a coarse sensor's picture looks once it has been enlarged to the working scale."""
+    height, width = pixels.shape[:2]
+    size = max(round(width / cell_px), 1), max(round(height / cell_px), 1)
+    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    if blur_cells:
+        small = cv2.GaussianBlur(small, (0, 0), blur_cells)
+    return np.asarray(cv2.resize(small, (width, height)))
 
 
 def toned(pixels: Pixels, rng: Generator) -> Pixels:
