@@ -44,20 +44,18 @@ bench: install .peers/.installed
 # These retrain the bundled models, into runs/NAME.onnx. After a stop, they go on where they were.
 RUNS ?= runs
 TRAIN = $(BIN)/hullsight train --resume $(OPTIONS)
+NETWORK := --arch yolov8-n --backbone convnext_atto.d2_in1k
+OVERHEAD_SETS = "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny"
 
 overhead: install
 	$(NEEDS_DATA)
-	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" --arch csbi-n --switch hulls=true \
-		--recipe overhead -o "$(RUNS)/overhead-start"
-	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny" \
-		--from "$(RUNS)/overhead-start" --recipe overhead-small -o "$(RUNS)/overhead-small"
-	$(TRAIN) "$(DATA)/overhead" "$(DATA)/sentinel2" "$(DATA)/overhead-tiny" \
-		--from "$(RUNS)/overhead-small" --recipe overhead-finish -o "$(RUNS)/overhead"
-	$(BIN)/hullsight export "$(RUNS)/overhead" --blend "$(RUNS)/overhead-start" --half \
-		-o "$(RUNS)/overhead.onnx"
+	$(TRAIN) $(OVERHEAD_SETS) $(NETWORK) --switch hulls=true --recipe overhead-long \
+		-o "$(RUNS)/overhead-long"
+	$(TRAIN) $(OVERHEAD_SETS) --from "$(RUNS)/overhead-long" --recipe overhead-finish \
+		-o "$(RUNS)/overhead"
+	$(BIN)/hullsight export "$(RUNS)/overhead" --half -o "$(RUNS)/overhead.onnx"
 
 shore: install
 	$(NEEDS_DATA)
-	$(TRAIN) "$(DATA)/shore" --arch yolov8-n --backbone mobilenetv3_large_100.ra_in1k \
-		--recipe shore -o "$(RUNS)/shore"
+	$(TRAIN) "$(DATA)/shore" $(NETWORK) --recipe shore-long -o "$(RUNS)/shore"
 	$(BIN)/hullsight export "$(RUNS)/shore" --half -o "$(RUNS)/shore.onnx"

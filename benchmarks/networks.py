@@ -1,4 +1,4 @@
-"""What the CSBI paper's changes cost at 640 px: python benchmarks/networks.py"""
+"""What the CSBI paper's changes and the default models cost at 640 px: benchmarks/networks.py"""
 
 import os
 import tempfile
@@ -13,12 +13,13 @@ from timing import machine, matmul_gflops
 from hullsight.architecture import Architecture
 from hullsight.inference.detector import network_input
 from hullsight.inference.onnx_runner import OnnxRunner
-from hullsight.model_files import ModelMetadata
+from hullsight.model_files import ModelMetadata, locate
 from hullsight.networks.counting import count_gflops
 from hullsight.networks.network import Network
 from hullsight.training.exporting import export_onnx
 
 ROUNDS = 30
+DEFAULTS = ("overhead", "shore")
 
 
 def main() -> None:
@@ -28,19 +29,24 @@ def main() -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in ("yolov8-s", "csbi-s"):
+        for name in ("yolov8-s", "csbi-s", "yolov8-n"):
             architecture = Architecture.named(name)
             network = Network(architecture, 1)
             metadata = ModelMetadata(architecture=architecture, classes=("ship",), image_size=640)
             gflops[name] = count_gflops(network)
             export_onnx(network, metadata, Path(f"{name}.onnx"))
         for backend, limit in limits.items():
-            runners = {name: OnnxRunner(Path(f"{name}.onnx"), backend) for name in gflops}
+            runners = {
+                name: OnnxRunner(Path(f"{name}.onnx"), backend) for name in ("yolov8-s", "csbi-s")
+            }
             print(f"{backend}, the whole file:")
             work = {name: partial(run, network_input(pixels)) for name, run in runners.items()}
             for name, median_s in compare(work).items():
                 print(f"  {name} is at {gflops[name] / median_s / limit:.0%} of the limit")
             print(f"{backend}, as `detect` runs it on a picture without ships:")
+            compare({name: partial(run.propose, pixels, 0.5) for name, run in runners.items()})
+            paths = {"yolov8-n": Path("yolov8-n.onnx")} | {name: locate(name) for name in DEFAULTS}
+            runners = {name: OnnxRunner(path, backend) for name, path in paths.items()}
             compare({name: partial(run.propose, pixels, 0.5) for name, run in runners.items()})
 
 
@@ -53,7 +59,9 @@ def compare(work) -> dict[str, float]:
             times_s[name].append(time.perf_counter() - started)
     medians_s = {name: np.median(taken[3:]) for name, taken in times_s.items()}
     print("  " + ", ".join(f"{name} {1000 * one:.1f} ms" for name, one in medians_s.items()))
-    print(f"  csbi-s takes {ratio(times_s['csbi-s'][3:], times_s['yolov8-s'][3:])}")
+    first, *others = work
+    for name in others:
+        print(f"  {name} takes {ratio(times_s[name][3:], times_s[first][3:])}")
     return medians_s
 
 

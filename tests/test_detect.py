@@ -117,6 +117,19 @@ def test_small_ships_odds_are_raised_by_their_size():
     assert ships.scores[ships.boxes[:, 0].argsort()] == pytest.approx([0.2, 0.2, 1 / 3, 0.5, 0.5])
 
 
+@pytest.mark.parametrize(("favour_small", "kept"), [(False, 4), (True, 3)])
+def test_two_boxes_on_a_tiny_boat_are_one_and_its_neighbours_stay(favour_small, kept):
+    boxes = [[50, 50, 6, 4], [50, 51.5, 6, 4], [57, 50, 6, 4], [50, 56, 6, 4]]
+    output = np.column_stack([boxes, [0.9, 0.8, 0.7, 0.6]]).T.astype(np.float32)
+    metadata = ModelMetadata(
+        architecture={}, classes=["ship"], image_size=320, favour_small=favour_small
+    )
+    found = NetworkDetector(metadata, lambda *_: [output]).find(
+        np.zeros((96, 96, 3), np.uint8), 0.5
+    )
+    assert len(found) == kept and found.boxes[0].tolist() == [47, 48, 53, 52]
+
+
 def test_the_shore_model_names_types_in_real_photos(real_data):
     index = json.loads((real_data / "shore/annotations/instances_val.json").read_text())
     names = {category["id"]: category["name"] for category in index["categories"]}

@@ -21,6 +21,8 @@ X, Y, LENGTH, BEAM, DIRECTION = range(5)
 SAME_BOX_IOU = 0.55
 # Hulls are solid, so even side by side two of them hardly overlap.
 SAME_HULL_IOU = 0.3
+# Two good boxes of a tiny ship hardly overlap, unless each side is grown by this.
+SMALL_SHIP_SLACK_PX = 3.0
 _FEW_BOXES = 512
 
 

@@ -149,8 +149,10 @@ def test_the_bundled_weights_serve_for_fine_tuning(cli, toy_set, tmp_path):
     cli("train", toy_set, "--from", "overhead", "-o", run, "--epochs", 1, *QUICK_OPTIONS)
     facts = hullsight.info(run)
     assert (facts["view"], facts["terms"]) == ("overhead", hullsight.info("overhead")["terms"])
-    parent = load_network(hullsight.model_files.locate("overhead"))[0].backbone.stem.conv.weight
-    child = load_network(run / "best.safetensors")[0].backbone.stem.conv.weight
+    parent, child = (
+        next(load_network(path)[0].backbone.parameters())
+        for path in (hullsight.model_files.locate("overhead"), run / "best.safetensors")
+    )
     torch.testing.assert_close(child, parent, atol=0.01, rtol=0)
 
 

@@ -88,7 +88,10 @@ class NetworkDetector:
             hulls, has_bow = hull_code.decode(extra[0][:, anchors].T.astype(np.float64), boxes)
         classes = self._classes[main[4:, anchors].argmax(0)]
         ships = Ships.of(visible, scores[anchors], classes, hulls, has_bow)
-        return ships[geometry.box_areas(visible) > 0].without_duplicates()
+        # Such a model was taught by grown boxes, so it cannot tell what they cannot.
+        grown = self.metadata.favour_small and not extra
+        slack_px = geometry.SMALL_SHIP_SLACK_PX * grown
+        return ships[geometry.box_areas(visible) > 0].without_duplicates(slack_px)
 
 
 def _favouring_small(scores: Tensor, lengths_px: Tensor, small_ship_px: float) -> Tensor:

@@ -6,6 +6,7 @@ image_size: 320
 repeats: {sentinel2: 10}
 loose: [masati]
 favour_small: true
+confidence: 0.25
 learning_rate: 0.0008
 backbone_rate: 0.1
 frozen_stride: 8

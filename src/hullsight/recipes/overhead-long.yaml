@@ -1,4 +1,4 @@
-# The bundled overhead model, which `make overhead` trains. It wants a GPU.
+# The first stage of `make overhead`. It wants a GPU.
 view: overhead
 epochs: 9
 image_size: 320

@@ -1,4 +1,4 @@
-# A short run for ships from above, and the first stage of `make overhead`.
+# A short run for ships from above, and the recipe of the bundled csbi-n.
 view: overhead
 epochs: 42
 image_size: 320

@@ -1,4 +1,4 @@
-# A short run for shore cameras, and the recipe of `make shore`.
+# A short run for shore cameras.
 view: shore
 epochs: 15
 image_size: 320

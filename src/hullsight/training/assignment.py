@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hullsight import hull_code
 from hullsight.architecture import STRIDES
-from hullsight.geometry import BEAM, DIRECTION, LENGTH
+from hullsight.geometry import BEAM, DIRECTION, LENGTH, SMALL_SHIP_SLACK_PX
 from hullsight.networks.network import Predictions
 from hullsight.networks.yolov8 import decode_boxes
 from hullsight.training.batches import Targets
@@ -21,9 +21,8 @@ ALPHA = 0.5
 BETA = 6.0
 _LOOSE_QUALITY = 0.7
 _SHIPS_AT_ONCE = 512
-# To favour small ships, overlaps are those of boxes grown by this much on each side, and a ship's
-# anchors together count as at least this many.
-_SLACK_PX, _LEAST_ANCHORS = 3.0, 3.0
+# To favour small ships, a ship's anchors together count as at least this many.
+_LEAST_ANCHORS = 3.0
 
 
 class Assignment(NamedTuple):
@@ -65,7 +64,7 @@ def assign(predictions: Predictions, targets: Targets, *, favour_small: bool = F
     images = targets.images[ships]
 
     boxes = decode_boxes(predictions.side_logits[images, anchors], predictions.anchors[anchors])
-    slack = boxes.new_tensor([-1, -1, 1, 1]) * _SLACK_PX * favour_small
+    slack = boxes.new_tensor([-1, -1, 1, 1]) * SMALL_SHIP_SLACK_PX * favour_small
     overlaps = iou(boxes + slack, targets.boxes[ships] + slack)
     logits = predictions.class_logits[images, anchors].float()
     scores = labelled_logits(logits, targets.classes[ships]).sigmoid()
