@@ -196,6 +196,11 @@ def test_a_boat_that_leaves_past_a_faint_buoy_does_not_turn_into_it(tmp_path):
     assert track["last_s"] < 20
 
 
+def test_one_wide_box_makes_no_ship_of_a_bird(tmp_path):
+    frames = [[(10 + 10 * n, 230, 14 + 10 * n + 3 * (n == 20), 233)] for n in range(30)]
+    assert not hullsight.track(detections=write_detections(tmp_path, frames), fps=5).tracks
+
+
 def test_a_bird_is_no_ship_and_a_speedboat_is(tmp_path):
     frames = [
         [(10 + 11 * n, 230, 14 + 11 * n, 233), (10 + 8 * n, 300, 20 + 8 * n, 305)]

@@ -211,7 +211,7 @@ def _flies(track: Track) -> bool:
     speed_px_s = min(
         np.hypot(*track.motion.velocity_px_s), track.moved_px / (track.seen_s - track.first_s)
     )
-    return bool(speed_px_s > _MOST_LENGTHS_A_SECOND * geometry.box_sides(track.box).max())
+    return bool(speed_px_s > _MOST_LENGTHS_A_SECOND * track.usual_length_px)
 
 
 def _travels(track: Track) -> bool:
