@@ -57,5 +57,7 @@ overhead: install
 
 shore: install
 	$(NEEDS_DATA)
-	$(TRAIN) "$(DATA)/shore" $(NETWORK) --recipe shore-long -o "$(RUNS)/shore"
-	$(BIN)/hullsight export "$(RUNS)/shore" --half -o "$(RUNS)/shore.onnx"
+	$(TRAIN) "$(DATA)/shore" $(NETWORK) --recipe shore-long -o "$(RUNS)/shore-long"
+	$(TRAIN) "$(DATA)/shore" --from "$(RUNS)/shore-long" --recipe shore-finish -o "$(RUNS)/shore"
+	$(BIN)/hullsight export "$(RUNS)/shore" --blend "$(RUNS)/shore-long" --blend-share 0.5 --half \
+		-o "$(RUNS)/shore.onnx"

@@ -209,7 +209,8 @@ def test_distant_boats_stay_on_the_sea_and_the_smallest_have_no_type():
         for box, allowed in zip(marks.boxes[1:], marks.classes[1:], strict=True):
             left, top, right, bottom = (box + [-3, -3, 4, 4]).clip(0).astype(int)
             covered[top:bottom, left:right] = True
-            assert pixels[top:bottom, left:right, 0].max() > 100 and box[3] > 96
+            assert np.abs(pixels - view.astype(int))[top:bottom, left:right].max() > 30
+            assert box[3] > 96
             if box[0] > 0 and box[2] < 200:
                 kinds.add((box[2] - box[0] >= 24, *allowed))
         assert (pixels == view)[~covered].all()

@@ -11,12 +11,15 @@ from hullsight.training.heatmaps import attention
 
 def test_the_activation_lies_on_the_ships(tmp_path):
     write_synthetic_harbour(tmp_path / "harbour.tif")
-    (one,) = hullsight.explain(tmp_path / "harbour.tif", output=tmp_path / "why.png", gate=True)
-    on_ships = np.zeros(one.activation.shape, bool)
-    for left, top, right, bottom in one.ships.boxes.astype(int):
-        on_ships[top:bottom, left:right] = True
-    assert one.activation[on_ships].mean() > 2 * one.activation[~on_ships].mean()
-    assert np.ptp(one.gate) > 0.05 and one.points is None
+    plain, gated = hullsight.explain(
+        tmp_path / "harbour.tif", ["overhead", "csbi-n"], output=tmp_path / "why.png", gate=True
+    )
+    for one in (plain, gated):
+        on_ships = np.zeros(one.activation.shape, bool)
+        for left, top, right, bottom in one.ships.boxes.astype(int):
+            on_ships[top:bottom, left:right] = True
+        assert one.activation[on_ships].mean() > 2 * one.activation[~on_ships].mean()
+    assert np.ptp(gated.gate) > 0.05 and plain.gate is None and gated.points is None
 
 
 def test_sampling_points_are_the_grid_moved_by_the_offsets():

@@ -1,4 +1,4 @@
-# The recipe of `make shore`. It wants a GPU.
+# The first stage of `make shore`. It wants a GPU.
 view: shore
 epochs: 8
 image_size: 384
@@ -7,7 +7,6 @@ batch_size: 64
 repeats: {vessel5: 20, types: 20, boattypes: 20, splitport: 12, coral: 30}
 loose: [splitport]
 favour_small: true
-confidence: 0.3
 backbone_rate: 0.1
 warmup_epochs: 0.2
 crops_per_ship: 4

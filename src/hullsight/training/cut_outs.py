@@ -94,6 +94,7 @@ def paste(
     """Draws the boat into `pixels` under `matrix @ point + shift`, and returns its label there.
 
     One that would hardly show is not drawn and has no label, or it would teach false alarms.
+    A negative `whiten` darkens it.
     """
     mark = boat.mark.mapped(matrix, shift)
     margin = 1 + round(2 * blur_px)
@@ -104,7 +105,7 @@ def paste(
     factor = int(np.clip(1 / np.hypot(*matrix).min(), 2, 6))
     offset = factor * (shift - [left, top] + matrix.sum(1) / 2) - 0.5
     layer = boat.pixels.astype(np.float32)
-    layer[..., :3] += (255 - layer[..., :3]) * whiten
+    layer[..., :3] += (255 * (whiten > 0) - layer[..., :3]) * abs(whiten)
     layer[..., 3:] *= opacity / 255
     layer[..., :3] *= layer[..., 3:]
     warp = np.column_stack([factor * matrix, offset])

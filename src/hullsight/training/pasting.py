@@ -17,7 +17,7 @@ from hullsight.training.sensor_effects import through_grid
 
 _MOORED_BOAT_PX = (16, 70)
 _STRAY_BOAT_PX, _STRAY_COARSE_SHIP_PX = (9, 48), (9, 100)
-_DISTANT_BOAT_PX = (9, 44)
+_DISTANT_BOAT_PX = (8, 44)
 # Smaller than this, a vessel's type cannot be seen.
 _TYPED_PX = 24
 _QUAY_TRIES = 12
@@ -102,9 +102,10 @@ def with_distant_boats(
         matrix = np.diag([zoom * rng.choice([-1, 1]), zoom])
         shift = _any_of(water, rng) - matrix @ [(own[0] + own[2]) / 2, own[3]]
         if _is_free(boat.mark.mapped(matrix, shift).boxes[0], parts):
-            opacity, blur_px, whiten = rng.uniform([0.65, 0.3, -0.5], [1, 0.7, 0.5])
+            # Against bright water, most are dark silhouettes.
+            opacity, blur_px, whiten = rng.uniform([0.55, 0.4, -0.9], [1, 1, 0.3])
             mark = paste(
-                drawn, boat, matrix, shift, whiten=max(whiten, 0), opacity=opacity, blur_px=blur_px
+                drawn, boat, matrix, shift, whiten=whiten, opacity=opacity, blur_px=blur_px
             )
             if length_px < _TYPED_PX and (mark.classes & mark.vessels).any():
                 mark = replace(mark, classes=mark.vessels)
