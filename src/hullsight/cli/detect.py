@@ -41,7 +41,7 @@ def detect(
     time: Annotated[
         str | None, typer.Option(help="Capture time, ISO 8601; UTC if no zone.")
     ] = None,
-    tile: Annotated[int | None, typer.Option(help="Tile side in pixels. Default: 1920.")] = None,
+    tile: Annotated[int | None, typer.Option(help="Tile side in pixels. Default: 1728.")] = None,
     sea_height: Annotated[float, typer.Option(help="Metres above the ellipsoid, for RPCs.")] = 0,
     coco_ids: Annotated[Path | None, typer.Option(help="Number results as this set does.")] = None,
     ray: Annotated[str | None, typer.Option(help="A Ray cluster's address.")] = None,

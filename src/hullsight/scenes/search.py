@@ -18,7 +18,7 @@ from hullsight.ships import Ships
 from hullsight.streams import in_streams
 
 _EDGE_PX, _TILES_AHEAD = 4, 16
-# A network takes about 180 bytes a pixel, and a scene is to be searched in under 1.5 GB.
+# The default network takes about 320 bytes a pixel, and a scene is to be searched in under 1.5 GB.
 _PIXELS_AT_ONCE = DEFAULT_TILE_PX**2
 
 

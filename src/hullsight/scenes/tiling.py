@@ -15,7 +15,7 @@ from hullsight.scenes.scene import Window
 # A tile's start and length along one axis, and where its core starts and ends.
 Span = tuple[int, int, float, float]
 
-DEFAULT_TILE_PX = 1920
+DEFAULT_TILE_PX = 1728
 EVERYWHERE = -math.inf, -math.inf, math.inf, math.inf
 _LONGEST_SHIP_M = 460
 # Finer pixels add time and no ships. Coarser ones are enlarged, since the finest stride is 8 px.
