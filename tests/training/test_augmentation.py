@@ -10,7 +10,7 @@ from hullsight.training import cut_outs, sensor_effects
 from hullsight.training.batches import Batches
 from hullsight.training.marks import Marks
 from hullsight.training.pasting import with_distant_boats, with_strays
-from hullsight.training.shore_effects import WEATHER, dusk, fog
+from hullsight.training.shore_effects import WEATHER, captioned, dusk, fog
 
 PLAIN = {
     "image_size": 128,
@@ -122,6 +122,15 @@ def test_a_folder_can_be_marked_as_loosely_labelled(tmp_path):
     for loose in ([], [tmp_path.name]):
         made = pictures(tmp_path, (140, 90, 56, 14, 90), loose=loose)
         assert {flag for _, marks in made for flag in marks.loose} == {bool(loose)}
+
+
+def test_a_caption_is_one_line_and_leaves_the_original_alone():
+    clear, shown = sea(256, 256), 0
+    for seed in range(20):
+        rows, _ = np.nonzero((captioned(clear, np.random.default_rng(seed)) != clear).any(2))
+        assert not len(rows) or np.ptp(rows) < 64
+        shown += bool(len(rows))
+    assert shown > 16 and (clear == sea(256, 256)).all()
 
 
 def test_a_source_can_be_marked_as_loosely_labelled(tmp_path):

@@ -3,7 +3,7 @@
 view: shore
 epochs: 1
 image_size: 384
-repeats: {coral: 12}
+repeats: {coral: 8, splitport: 2}
 loose: [splitport]
 favour_small: true
 confidence: 0.3
@@ -18,5 +18,6 @@ scale: [0.55, 1.4]
 stretch: 0.15
 other_sensors: 0.25
 weather: 0.1
+captions: 0.5
 zoom_out: 0.05
-pasted_boats: 0.5
+pasted_boats: 0.4

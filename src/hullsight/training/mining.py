@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat
 
 from hullsight import geometry
 from hullsight.datasets.dataset import Sample
@@ -27,8 +27,8 @@ class FalseAlarm(BaseModel):
 
     image: int
     path: Path
-    box: tuple[float, float, float, float]
-    score: float
+    box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    score: FiniteFloat
 
 
 def mine(model: Path, samples: Sequence[Sample], recipe: Recipe) -> list[FalseAlarm]:

@@ -66,6 +66,8 @@ def random_weather(pixels: Pixels, rng: Generator) -> Pixels:
 
 def captioned(pixels: Pixels, rng: Generator) -> Pixels:
     """A line like the name or time that cameras burn in, whose letters pass for sails."""
+    if rng.random() < 0.5:
+        return _with_dense_script(pixels, rng)
     alphabet = list(string.digits * 4 + string.ascii_letters + " :-/" * 4)
     text = "".join(rng.choice(alphabet, rng.integers(4, 24)))
     corner = rng.integers([-40, 10], pixels.shape[1::-1]).tolist()
@@ -73,6 +75,20 @@ def captioned(pixels: Pixels, rng: Generator) -> Pixels:
     drawn = pixels.copy()
     font, weight = cv2.FONT_HERSHEY_SIMPLEX, int(rng.integers(1, 3))
     cv2.putText(drawn, text, corner, font, size, (shade,) * 3, weight, cv2.LINE_AA)
+    return drawn
+
+
+def _with_dense_script(pixels: Pixels, rng: Generator) -> Pixels:
+    """Square characters of many strokes, as in Chinese, whose rows pass for a ferry's decks."""
+    drawn, side = pixels.copy(), np.exp(rng.uniform(*np.log([8, 56])))
+    corner = rng.uniform([-40, 0], [pixels.shape[1] - 2 * side, pixels.shape[0] - side])
+    for place in range(rng.integers(3, 14)):
+        starts, ends = rng.random((2, rng.integers(4, 10), 2))
+        # Most strokes are level or upright.
+        ends = np.where(rng.integers(3, size=(len(starts), 1)) == [0, 1], starts, ends)
+        strokes = (np.stack([starts, ends], 1) + [1.15 * place, 0]) * side + corner
+        shade, weight = (255 if rng.random() < 0.8 else 0,) * 3, 1 + int(side / 24)
+        cv2.polylines(drawn, list(strokes.astype(np.int32)), False, shade, weight, cv2.LINE_AA)
     return drawn
 
 
