@@ -133,6 +133,12 @@ def test_a_caption_is_one_line_and_leaves_the_original_alone():
     assert shown > 16 and (clear == sea(256, 256)).all()
 
 
+def test_captions_can_be_drawn_on_the_smallest_pictures():
+    clear = sea(64, 64)
+    drawn = [captioned(clear, np.random.default_rng(seed)) for seed in range(300)]
+    assert np.mean([(one != clear).any() for one in drawn]) > 0.8
+
+
 def test_a_source_can_be_marked_as_loosely_labelled(tmp_path):
     Image.fromarray(sea(64, 64)).save(tmp_path / "sea.png")
     label = Label("ship", np.array([12.0, 22, 52, 42]))

@@ -81,7 +81,7 @@ def captioned(pixels: Pixels, rng: Generator) -> Pixels:
 def _with_dense_script(pixels: Pixels, rng: Generator) -> Pixels:
     """Square characters of many strokes, as in Chinese, whose rows pass for a ferry's decks."""
     drawn, side = pixels.copy(), np.exp(rng.uniform(*np.log([8, 56])))
-    corner = rng.uniform([-40, 0], [pixels.shape[1] - 2 * side, pixels.shape[0] - side])
+    corner = rng.uniform([-40, 0], [max(pixels.shape[1] - 2 * side, 0), pixels.shape[0] - side])
     for place in range(rng.integers(3, 14)):
         starts, ends = rng.random((2, rng.integers(4, 10), 2))
         # Most strokes are level or upright.
