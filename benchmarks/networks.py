@@ -2,13 +2,12 @@
 
 import os
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measuring import ratio
-from timing import machine, matmul_gflops
+from timing import machine, matmul_gflops, times_s
 
 from hullsight.architecture import Architecture
 from hullsight.inference.detector import network_input
@@ -51,17 +50,12 @@ def main() -> None:
 
 
 def compare(work) -> dict[str, float]:
-    times_s = {name: [] for name in work}
-    for _ in range(ROUNDS + 3):
-        for name, run in work.items():
-            started = time.perf_counter()
-            run()
-            times_s[name].append(time.perf_counter() - started)
-    medians_s = {name: np.median(taken[3:]) for name, taken in times_s.items()}
+    rounds_s = times_s(work, ROUNDS, warm_ups=3)
+    medians_s = {name: np.median(taken) for name, taken in rounds_s.items()}
     print("  " + ", ".join(f"{name} {1000 * one:.1f} ms" for name, one in medians_s.items()))
     first, *others = work
     for name in others:
-        print(f"  {name} takes {ratio(times_s[name][3:], times_s[first][3:])}")
+        print(f"  {name} takes {ratio(rounds_s[name], rounds_s[first])}")
     return medians_s
 
 

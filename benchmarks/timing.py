@@ -14,6 +14,8 @@ import torch
 from hullsight.inference.onnx_runtime import open_runner
 from hullsight.streams import thread_count
 
+Work = Mapping[str, Callable[[], object]]
+
 
 def machine() -> str:
     info = Path("/proc/cpuinfo")
@@ -41,12 +43,16 @@ def matmul_gflops(*, bf16: bool) -> int:
     return round(max(rates))
 
 
-def median_times_s(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """After one round to warm up. Rivals take turns, so that a drift in speed hits all alike."""
+def times_s(work: Work, rounds: int, warm_ups: int = 1) -> dict[str, list[float]]:
+    """Rivals take turns, so that a drift in speed hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in work}
-    for _ in range(rounds + 1):
+    for _ in range(rounds + warm_ups):
         for name, run in work.items():
             started = time.perf_counter()
             run()
             times[name].append(time.perf_counter() - started)
-    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
+    return {name: taken[warm_ups:] for name, taken in times.items()}
+
+
+def median_times_s(work: Work, rounds: int) -> dict[str, float]:
+    return {name: statistics.median(taken) for name, taken in times_s(work, rounds).items()}

@@ -1,11 +1,11 @@
 import pytest
 import torch
 from support.scripted import read_rows
+from support.stopping import interrupted_at
 from support.toy_sets import write_yolo_set
 
 import hullsight
 from hullsight.networks.deformable import DeformableDepthwiseConv
-from hullsight.training import trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -19,17 +19,8 @@ def test_a_stopped_gpu_run_learns_what_the_cpu_then_finds(tmp_path, monkeypatch,
         tmp_path / "run",
     )
     settings = {"image_size": 64, "batch_size": 16, "mosaic": 0, "epochs": 16, "validate_every": 99}
-    step = trainer.Trainer.step
-
-    def interrupted(self, batch, number):
-        if number == 25:
-            raise KeyboardInterrupt
-        return step(self, batch, number)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(trainer.Trainer, "step", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            hullsight.train(data, output=run, arch=arch, device="cuda", **settings)
+    with interrupted_at(25):
+        hullsight.train(data, output=run, arch=arch, device="cuda", **settings)
     hullsight.train(output=run, resume=True, device="cuda")
     on_gpu = float(read_rows(run / "metrics.csv")[-1]["map50"])
     assert on_gpu > 0.7

@@ -11,6 +11,7 @@ from filelock import FileLock
 from PIL import Image
 from safetensors.torch import load_file
 from support.scripted import read_rows
+from support.stopping import interrupted_at
 from support.toy_sets import QUICK, QUICK_OPTIONS, write_yolo_set
 
 import hullsight
@@ -79,17 +80,8 @@ def test_both_papers_models_and_every_optimiser_resume_exactly(
     monkeypatch.setattr("hullsight.training.launching.export_onnx", lambda *_: None)
     settings = {"arch": arch, "epochs": 2, "optimiser": optimiser, "view": "shore", **QUICK}
     hullsight.train(toy_set, output=tmp_path / "whole", **settings)
-    step = trainer.Trainer.step
-
-    def interrupted(self, batch, number):
-        if number == stop_at:
-            raise KeyboardInterrupt
-        return step(self, batch, number)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(trainer.Trainer, "step", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            hullsight.train(toy_set, output=tmp_path / "broken", **settings)
+    with interrupted_at(stop_at):
+        hullsight.train(toy_set, output=tmp_path / "broken", **settings)
     hullsight.train(toy_set, output=tmp_path / "broken", resume=True, **settings)
     assert_same_weights(tmp_path / "broken", tmp_path / "whole")
 
