@@ -4,77 +4,40 @@ import shutil
 from pathlib import Path as FilePath
 from typing import Annotated
 
-from fastapi import Body, FastAPI, HTTPException, Path, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
 
-from hullsight.core.errors import HullsightError, OutputError
 from hullsight.core.version import __version__
 from hullsight.server import ais_files, corrections, downloads
-from hullsight.server.auth import COOKIE, Access, Guard
+from hullsight.server.auth import Access
 from hullsight.server.jobs import MAX_WAITING, JobService
-from hullsight.server.messages import describe
 from hullsight.server.schemas import (
     Addition,
     AisMatches,
-    BusyError,
     Correction,
     Job,
     JobChange,
     ModelChoice,
-    NotFoundError,
-    NotReadyError,
     Selection,
     Ship,
     Threshold,
     TooLargeError,
 )
+from hullsight.server.web import CACHED, STATIC, Jpeg, guarded_app
 
-_STATUSES = {
-    NotFoundError: 404,
-    NotReadyError: 409,
-    TooLargeError: 413,
-    BusyError: 429,
-    OutputError: 507,
-}
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _FILE_BODY = {"requestBody": {"content": _FILE}}
-_CACHED = {"Cache-Control": "private, max-age=86400"}
 _FileName = Annotated[str, Query(max_length=255, description="The file's name.")]
 _Number = Annotated[int, Path(ge=0, le=10**9)]
 
 
-class _Jpeg(Response):
-    media_type = "image/jpeg"
-
-
 def create_app(service: JobService, access: Access) -> FastAPI:
-    app = FastAPI(
-        title="Hullsight",
-        version=__version__,
-        description=f"Uploads may have {service.max_upload_mb} MB; {MAX_WAITING} jobs may wait.",
-        # Both would load their scripts from the internet.
-        docs_url=None,
-        redoc_url=None,
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-    )
-    app.add_middleware(Guard, access=access)
-
-    @app.exception_handler(OSError)
-    @app.exception_handler(HullsightError)
-    def explain(_: Request, error: HullsightError | OSError) -> Response:
-        status = 507 if isinstance(error, OSError) else _STATUSES.get(type(error), 422)
-        return JSONResponse({"detail": describe(error, service.store.folder)}, status)
-
-    @app.exception_handler(RequestValidationError)
-    def explain_request(_: Request, error: RequestValidationError) -> Response:
-        faults = [f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()]
-        detail = "; ".join(faults).replace("body: Value error, ", "")
-        return JSONResponse({"detail": detail.encode(errors="replace").decode()}, 422)
+    limits = f"Uploads may have {service.max_upload_mb} MB; {MAX_WAITING} jobs may wait."
+    app = guarded_app(access, limits, service.store.folder)
 
     @app.get("/api/health")
     def health() -> dict[str, str]:
@@ -82,16 +45,6 @@ def create_app(service: JobService, access: Access) -> FastAPI:
         if not service.is_working:
             raise HTTPException(503, "the worker has stopped")
         return {"status": "ok", "version": __version__}
-
-    @app.post("/api/session", status_code=204)
-    def sign_in(
-        token: Annotated[str, Body(embed=True)], request: Request, response: Response
-    ) -> None:
-        """Trades the token for a cookie, for browsers."""
-        if not access.accepts(token):
-            raise HTTPException(401, "that is not the token")
-        secure = request.url.scheme == "https"
-        response.set_cookie(COOKIE, access.cookie, httponly=True, samesite="strict", secure=secure)
 
     @app.get("/api/models")
     def models() -> list[ModelChoice]:
@@ -103,7 +56,7 @@ def create_app(service: JobService, access: Access) -> FastAPI:
     _add_view_routes(app, service)
     _add_ais_routes(app, service)
     _add_collection_routes(app, service)
-    app.mount("/", StaticFiles(directory=FilePath(__file__).parent / "static", html=True))
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
 
 
@@ -206,19 +159,19 @@ def _add_ship_routes(app: FastAPI, service: JobService) -> None:
 
 
 def _add_view_routes(app: FastAPI, service: JobService) -> None:
-    @app.get("/api/jobs/{job_id}/ships/{ship_id}/thumbnail", response_class=_Jpeg)
+    @app.get("/api/jobs/{job_id}/ships/{ship_id}/thumbnail", response_class=Jpeg)
     def thumbnail(job_id: str, ship_id: _Number, version: str = "") -> Response:
         """128 px square. It follows the ship's box, so it is cached only under a `version`."""
         handler = service.handler(service.done(job_id))
         jpeg = handler.thumbnail(service.store.ship(job_id, ship_id))
-        return _Jpeg(jpeg, headers=_CACHED if version else None)
+        return Jpeg(jpeg, headers=CACHED if version else None)
 
-    @app.get("/api/jobs/{job_id}/tiles/{level}/{column}/{row}", response_class=_Jpeg)
+    @app.get("/api/jobs/{job_id}/tiles/{level}/{column}/{row}", response_class=Jpeg)
     def tile(
         job_id: str, level: Annotated[int, Path(ge=0, le=20)], column: _Number, row: _Number
     ) -> Response:
         """512 px square. Level 0 is the image's own resolution, and each further one halves it."""
-        return _Jpeg(service.image(service.done(job_id)).tile(level, column, row), headers=_CACHED)
+        return Jpeg(service.image(service.done(job_id)).tile(level, column, row), headers=CACHED)
 
     @app.get("/api/jobs/{job_id}/video", response_class=FileResponse)
     def video(job_id: str) -> Response:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 COOKIE = "hullsight"
 _UPLOAD_PATH = re.compile(r"/api/jobs(/\w+/ais)?")
+_GUARDED_PATHS = ("/api/", "/metrics")
 _OPEN_PATHS = ("/api/health", "/api/session")
 _MAX_JSON_BYTES = 1 << 16
 _HEADERS = {
@@ -68,7 +69,7 @@ class Guard:
             return 403, "this server is not known by that name; see --allow-host"
         if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return 403, "requests from other sites are refused"
-        if access.token and path.startswith("/api/") and path not in _OPEN_PATHS:
+        if access.token and path.startswith(_GUARDED_PATHS) and path not in _OPEN_PATHS:
             cookie = request.cookies.get(COOKIE, "").encode(errors="replace")
             bearer = headers.get("authorization", "").removeprefix("Bearer ")
             if not access.accepts(bearer) and not secrets.compare_digest(

@@ -1,19 +1,70 @@
-"""`hullsight serve`."""
+"""`hullsight serve`, and the listening that it shares with `hullsight watch`."""
 
 import ipaddress
 import logging
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from hullsight.core.errors import InputError, needs_extra
 from hullsight.util.files import StrPath
 
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from hullsight.server.auth import Access
+
 log = logging.getLogger(__name__)
 
 _MIN_TOKEN_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    access: "Access"
+    listener: socket.socket
+
+    def run(self, app: "FastAPI") -> None:
+        """Until interrupted."""
+        import uvicorn
+
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
+        uvicorn.Server(config).run([self.listener])
+
+
+@contextmanager
+def listening(
+    host: str, port: int, token: str | None, allowed_hosts: Sequence[str]
+) -> Iterator[Server]:
+    """Takes the port, if the token is fit for those who could reach it."""
+    with needs_extra("serve", "Serving"):
+        import fastapi  # noqa: F401
+        import uvicorn  # noqa: F401
+
+        from hullsight.server.auth import Access
+
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if (allowed_hosts or not ipaddress.ip_address(address[0]).is_loopback) and not token:
+            raise InputError(
+                "others could reach this server, so it needs a token: give `token` a secret of "
+                f"{_MIN_TOKEN_LENGTH} characters or more (the command also reads HULLSIGHT_TOKEN)"
+            )
+        if token and len(token) < _MIN_TOKEN_LENGTH:
+            raise InputError(f"the token must have {_MIN_TOKEN_LENGTH} characters or more")
+        listener = socket.create_server(address, family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {host} port {port}: {error}") from error
+    with listener:
+        shown = f"[{host}]" if ":" in host else host
+        access = Access(token, frozenset(map(str.lower, [host, *allowed_hosts])))
+        yield Server(f"http://{shown}:{listener.getsockname()[1]}/", access, listener)
 
 
 def serve(
@@ -41,35 +92,12 @@ def serve(
     Example:
         >>> hullsight.serve(port=0, folder="jobs")
     """
-    with needs_extra("serve", "Serving"):
-        import uvicorn
-
+    with listening(host, port, token, allowed_hosts) as server:
         from hullsight.server.app import create_app
-        from hullsight.server.auth import Access
-    from hullsight.server.jobs import JobService
+        from hullsight.server.jobs import JobService
 
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if (allowed_hosts or not ipaddress.ip_address(address[0]).is_loopback) and not token:
-            raise InputError(
-                "others could reach this server, so it needs a token: give `token` a secret of "
-                f"{_MIN_TOKEN_LENGTH} characters or more (the command also reads HULLSIGHT_TOKEN)"
-            )
-        if token and len(token) < _MIN_TOKEN_LENGTH:
-            raise InputError(f"the token must have {_MIN_TOKEN_LENGTH} characters or more")
-        listener = socket.create_server(address, family=family)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"cannot listen on {host} port {port}: {error}") from error
-    jobs = Path(folder or Path(typer.get_app_dir("hullsight"), "jobs"))
-    with listener, JobService(jobs, models, max_upload_mb) as service:
-        app = create_app(service, Access(token, frozenset(map(str.lower, [host, *allowed_hosts]))))
-        shown = f"[{host}]" if ":" in host else host
-        log.info(
-            "Open http://%s:%d/ in a browser. Jobs are kept in %s",
-            shown,
-            listener.getsockname()[1],
-            jobs,
-        )
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)).run(
-            [listener]
-        )
+        jobs = Path(folder or Path(typer.get_app_dir("hullsight"), "jobs"))
+        with JobService(jobs, models, max_upload_mb) as service:
+            app = create_app(service, server.access)
+            log.info("Open %s in a browser. Jobs are kept in %s", server.url, jobs)
+            server.run(app)
