@@ -90,6 +90,7 @@ class Recipe(Settings):
     calm_share: Fraction
     scale: tuple[PositiveFloat, PositiveFloat]
     overview: Fraction
+    close_ups: Fraction
     stretch: Fraction
     colour: Fraction
     other_sensors: Fraction

@@ -27,6 +27,7 @@ _AVERAGE_BELOW = 0.6
 _COARSE_SHIP_PX = (14, 70)
 _MIN_SHRUNK_SHIP_PX = 6
 _STRIPS = 0.4
+_MAX_CLOSE_UP = 3.0
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,11 @@ def _crop(
     matrix = _orientation(example.instances, recipe, rng) @ np.diag(example.scale) * zoom
     if recipe.stretch:
         matrix[0] *= (1 + recipe.stretch) ** rng.uniform(-1, 1)
-    focus, margin = matrix @ rng.uniform(0, [scene.width, scene.height]), np.zeros(2)
-    if (polygon := _aim(example, recipe, rng)) is not None:
+    centre, polygon = rng.uniform(0, [scene.width, scene.height]), _aim(example, recipe, rng)
+    if recipe.close_ups and rng.random() < recipe.close_ups:
+        matrix *= _close_up_zoom(scene, matrix, size, rng, aimed=polygon is not None)
+    focus, margin = matrix @ centre, np.zeros(2)
+    if polygon is not None:
         box = geometry.bounding_boxes(polygon @ matrix.T)
         room = float((size / np.maximum(geometry.box_sides(box), 1)).min())
         if room < 1 and recipe.sampling == "crop" and rng.random() < _SHRINK_TO_FIT:
@@ -125,6 +129,16 @@ def _crop(
     origin = origin.clip(*np.sort([extent[:2], extent[2:] - size], 0)).round()
     instances = example.instances.mapped(matrix, -origin).cropped(cell.width, cell.height)
     return _warp(scene, matrix, -origin, (cell.width, cell.height)), instances
+
+
+def _close_up_zoom(
+    scene: Scene, matrix: Floats, size: Floats, rng: Generator, *, aimed: bool
+) -> float:
+    """Padding teaches nothing, and without large roofs and walls, all that is large is a ship."""
+    extent = _mapped_box(matrix, np.zeros(2), (0, 0, scene.width, scene.height))
+    to_fill = float((size / geometry.box_sides(extent)).max())
+    further = 1 if aimed else _MAX_CLOSE_UP ** rng.uniform(-0.5, 1)
+    return min(max(to_fill, further, 1), _MAX_CLOSE_UP)
 
 
 def _aim(example: Example, recipe: Recipe, rng: Generator) -> Floats | None:

@@ -45,6 +45,7 @@ mosaic: 0.6              # share of images made of four images
 calm_share: 0.1          # final share of the epochs without mosaic
 scale: [0.6, 1.4]
 overview: 0              # share of a large image's crops taken at the coarser scales at which it is also searched
+close_ups: 0             # share of crops that enlarge a small image to fill them, and ship-free parts still further
 stretch: 0               # the most by which an image is made wider or narrower, as a share
 colour: 0.4              # strength of the changes to hue, saturation, brightness and contrast
 other_sensors: 0         # share of images with another focus, noise, tone curve or compression
