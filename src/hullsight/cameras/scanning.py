@@ -6,39 +6,56 @@ others are swept for newcomers.
 """
 
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+import shapely
 
+from hullsight.cameras.bands import Band, make_bands
+from hullsight.cameras.camera_file import CameraFile, Point
 from hullsight.cameras.video.frames import Frame, Size
 from hullsight.cameras.video.sampling import FrameSampler
-from hullsight.core import geometry
 from hullsight.core.geometry import Floats
 from hullsight.core.ships import Ships
-from hullsight.imagery.scene import ArrayScene, Picture, Window
+from hullsight.imagery.scene import ArrayScene, Picture, Window, resized
 from hullsight.inference.detector import Detector
 from hullsight.scenes.tiled_inference import combine, search_tiles
-from hullsight.scenes.tiling import EVERYWHERE, HANDOVER, REACH_TOLERANCE, Tile, spans
+from hullsight.scenes.tiling import EVERYWHERE, HANDOVER, REACH_TOLERANCE, Core, Tile
 from hullsight.util.parallel import on_cores, parallel_map, thread_count
 
 _OVERVIEW_PX = 640
-# What the network sees of one band, and how far bands overlap: the tallest ship that they serve.
-_BAND_PX, _OVERLAP_PX = (1920, 160), 48
-# A small video is enlarged up to this width, and at most twice.
-_DETAIL_PX = 1280
+# How far the overview reaches into the masks. The smaller overview, which is never cropped,
+# answers for the ships that stand out further.
+_MASK_MARGIN_PX = 64
 _BUSY_WEIGHT = 12
 _STREAMS, _FRAMES_AHEAD = 2, 6
 
+_Masks = tuple[tuple[Point, ...], ...]
+_Search = tuple[list[Tile], list[Ships]]
+
 
 class Scanner:
-    """Without `distant`, it looks at no band."""
+    """Without `distant`, it looks at no band.
 
-    def __init__(self, detector: Detector, min_score: float, *, distant: bool = True) -> None:
+    The masks of `camera`, which may be replaced between passes, are not searched.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        min_score: float,
+        *,
+        distant: bool = True,
+        camera: CameraFile | None = None,
+    ) -> None:
         self._detector, self._min_score, self._distant = detector, min_score, distant
-        self._size: Size | None = None
-        self._bands: list[Tile] = []
+        self.camera = camera or CameraFile()
+        self._first_size: Size | None = None
+        self._layout: tuple[Size, _Masks] | None = None
+        self._bands: list[Band] = []
         self._waited = np.zeros(0)
-        self._previews: dict[int, list[Ships]] = {}
+        self._previews: dict[int, _Search] = {}
 
     def reading_ahead(
         self, frames: Iterable[Frame], rate_hz: float
@@ -49,47 +66,53 @@ class Scanner:
         def preview(turn: tuple[Frame, bool]) -> Frame:
             frame, due = turn
             if due:
-                self._previews[frame.number] = self._overview(frame.square)
+                self._previews[frame.number] = self._overview(frame)
             return frame
 
-        turns = ((frame, sampler.takes(frame.time_s)) for frame in frames)
+        turns = ((self._noted(frame), sampler.takes(frame.time_s)) for frame in frames)
         return parallel_map(
             preview, turns, _STREAMS if self._detector.thread_safe else 1, _FRAMES_AHEAD
         )
 
     def scan(self, frame: Frame, tracked: Floats) -> Ships:
         """Boxes are in the stored pixels, while the detector sees anamorphic video unsqueezed."""
-        x, y = frame.square_scale
-        return self._scan(frame.square, tracked * [x, y, x, y]).mapped((1 / x, 1 / y), (0, 0))
-
-    def _scan(self, frame: Frame, tracked: Floats) -> Ships:
-        scene, reach_px = _FrameScene(frame), self._detector.reach_px
-        if self._size != (scene.width, scene.height):
-            self._size = scene.width, scene.height
-            # A detector that resizes its input would shrink a long band; it gets squares.
-            whole = self._detector.sampling == "whole"
-            self._bands = _bands(self._size, (reach_px, reach_px) if whole else _BAND_PX)
-            self._waited = np.zeros(len(self._bands))
-        preview = self._previews.pop(frame.number, None)
-        tiles, found = _overviews(self._size, reach_px), preview or self._overview(frame)
-        if self._distant:
-            band = self._next_band(tracked)
+        (x, y), scene = frame.square_scale, _FrameScene(self._noted(frame).square)
+        tracked, preview = tracked * [x, y, x, y], self._previews.pop(frame.number, None)
+        tiles, found = preview or self._overview(frame)
+        if self._distant and (band := self._next_band(scene, tracked)):
+            parts = band.due_tiles(scene, frame.time_s, tracked)
             with on_cores(max(thread_count() // _STREAMS, 1) if preview else thread_count()):
-                (ships,) = search_tiles(scene, [band], self._detector, self._min_score)
-            # What is taller than that, a band may have cut; the overview sees it well.
-            tiles, found = [band, *tiles], [ships[_is_small(ships.boxes, band)], *found]
-        return combine(scene, tiles, found, self._min_score)
+                seen = search_tiles(scene, parts, self._detector, self._min_score)
+            band.record(seen)
+            small = [ships[band.is_small(ships.boxes)] for ships in seen]
+            tiles, found = [*parts, *tiles], [*small, *found]
+        return combine(scene, tiles, found, self._min_score).mapped((1 / x, 1 / y), (0, 0))
 
-    def _overview(self, frame: Frame) -> list[Ships]:
-        scene = _FrameScene(frame)
-        tiles = _overviews((scene.width, scene.height), self._detector.reach_px)
-        return search_tiles(scene, tiles, self._detector, self._min_score)
+    def _noted(self, frame: Frame) -> Frame:
+        """A camera file that states no image size is in the first frame's pixels."""
+        self._first_size = self._first_size or frame.size
+        return frame
 
-    def _next_band(self, tracked: Floats) -> Tile:
-        centres = geometry.box_centres(tracked[_is_small(tracked, self._bands[0])])
-        for index, band in enumerate(self._bands):
-            busy = ((centres >= band.core[:2]) & (centres < band.core[2:])).all(1).any()
-            self._waited[index] += _BUSY_WEIGHT if busy else 1
+    def _overview(self, frame: Frame) -> _Search:
+        scene = _FrameScene(frame.square)
+        tiles = _overviews(*self._layout_of(scene), self._detector.reach_px)
+        return tiles, search_tiles(scene, tiles, self._detector, self._min_score)
+
+    def _layout_of(self, scene: "_FrameScene") -> tuple[Size, _Masks]:
+        """The size of the frame as the detector sees it, and the masks in those pixels."""
+        camera, size = self.camera, (scene.width, scene.height)
+        width, height = self._first_size or size
+        x, y = size[0] / (camera.image_width or width), size[1] / (camera.image_height or height)
+        return size, tuple(tuple((a * x, b * y) for a, b in one) for one in camera.masks.values())
+
+    def _next_band(self, scene: "_FrameScene", tracked: Floats) -> Band | None:
+        if self._layout != (layout := self._layout_of(scene)):
+            self._layout, (size, masks) = layout, layout
+            self._bands = make_bands(size, self._detector, list(map(np.array, masks)))
+            self._waited = np.zeros(len(self._bands))
+        if not self._bands:
+            return None
+        self._waited += [_BUSY_WEIGHT if band.is_busy(tracked) else 1 for band in self._bands]
         chosen = int(self._waited.argmax())
         self._waited[chosen] = 0
         return self._bands[chosen]
@@ -102,32 +125,33 @@ class _FrameScene(ArrayScene):
         self._frame = frame
 
     def read(self, window: Window, size: Size) -> Picture:
-        if (window.width, window.height) == (self.width, self.height):
-            return Picture(self._frame.shrunk(size))
-        return super().read(window, size)
+        if size[1] >= window.height:
+            return super().read(window, size)
+        scale = np.divide(size, (window.width, window.height))
+        width, height = (scale * (self.width, self.height)).round().astype(int).tolist()
+        left, top, right, bottom = (np.tile(scale, 2) * window.box).round().astype(int)
+        return resized(Picture(self._frame.shrunk((width, height))[top:bottom, left:right]), size)
 
 
-def _is_small(boxes: Floats, band: Tile) -> geometry.Flags:
-    return geometry.box_sides(boxes)[:, 1] <= _OVERLAP_PX * band.window.height / band.size[1]
-
-
-def _bands(size: Size, band_px: Size) -> list[Tile]:
-    zoom = min(max(_DETAIL_PX / max(size), 1), 2)
-    width_px = min(size[0] * zoom, band_px[0])
-    height_px = band_px[0] * band_px[1] / width_px // 32 * 32
-    columns = spans(size[0], width_px / zoom, min(4 * _OVERLAP_PX, width_px / 3) / zoom, 2)
-    rows = spans(size[1], height_px / zoom, _OVERLAP_PX / zoom, 2)
-    return [Tile.of(0, x, y, (zoom, zoom)) for x in columns for y in rows]
-
-
-@lru_cache(4)
-def _overviews(size: Size, reach_px: int) -> list[Tile]:
+@lru_cache(32)
+def _overviews(size: Size, masks: _Masks, reach_px: int) -> list[Tile]:
     """The frame at the overview's size and, for ships beyond the reach there, smaller still."""
-    tiles, smallest_px = [], 0.0
-    sides = [min(max(size), max(_OVERVIEW_PX, reach_px))]
-    for level, side in enumerate(sides + [reach_px] * (sides[0] > REACH_TOLERANCE * reach_px), 1):
-        scale = side / max(size)
-        seen = max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
-        tiles.append(Tile(level, Window(0, 0, *size), seen, EVERYWHERE, smallest_px))
-        smallest_px = HANDOVER * reach_px / scale
-    return tiles
+    frame = Window(0, 0, *size)
+    unmasked = shapely.box(*frame.box) - shapely.union_all(list(map(shapely.Polygon, masks)))
+    if unmasked.is_empty:
+        return []
+    scale = min(max(_OVERVIEW_PX, reach_px) / max(size), 1)
+    if scale * max(size) <= REACH_TOLERANCE * reach_px:
+        return [_shrunk(1, frame, scale)]
+    margin_px = _MASK_MARGIN_PX / scale
+    box = (unmasked.bounds + margin_px * np.array([-1, -1, 1, 1])).clip(0, size * 2)
+    near, far = _shrunk(1, Window.around(box), scale), _shrunk(2, frame, reach_px / max(size))
+    if near.window == frame:
+        return [near, replace(far, smallest_ship_px=HANDOVER * reach_px / scale)]
+    core = Core(*np.where(box == frame.box, EVERYWHERE, box).tolist())
+    return [replace(near, core=core), replace(far, smallest_ship_px=margin_px)]
+
+
+def _shrunk(level: int, window: Window, scale: float) -> Tile:
+    size = max(round(window.width * scale), 1), max(round(window.height * scale), 1)
+    return Tile(level, window, size, EVERYWHERE, 0)
