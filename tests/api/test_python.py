@@ -193,7 +193,7 @@ def test_the_public_names_are_listed():
 @pytest.mark.parametrize("name", ["detect", "save", "Ships"])
 def test_every_parameter_is_documented_and_the_example_runs(scene, monkeypatch, name):
     monkeypatch.chdir(scene.parent)
-    monkeypatch.setattr("hullsight.scenes.model_choice.load_detector", lambda model: BlobDetector())
+    monkeypatch.setattr("hullsight.scenes.model_choice.load_detector", lambda *_: BlobDetector())
     public = getattr(hullsight, name)
     assert all(f" {one}: " in public.__doc__ for one in inspect.signature(public).parameters)
     example = doctest.DocTestParser().get_doctest(public.__doc__, {name: public}, name, None, 0)

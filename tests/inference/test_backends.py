@@ -113,6 +113,17 @@ def test_cuda_counts_only_where_it_runs(monkeypatch, failure):
     listed = ["CUDAExecutionProvider", "CPUExecutionProvider"]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
     assert engines.choose_backend({"Conv"}, None).startswith("openvino") == bool(failure)
+    assert engines.choose_backend({"Conv"}, None, "cpu").startswith("openvino")
+    assert engines.choose_backend({"Conv"}, "onnxruntime", "cpu") == "onnxruntime"
+    if not failure:
+        assert engines.choose_backend({"Conv"}, "openvino", "cuda") == "cuda"
+
+
+@pytest.mark.parametrize(("device", "cause"), [("cuda", "onnxruntime-gpu"), ("tpu", "one of auto")])
+def test_a_device_that_cannot_be_used_is_refused(cli, harbour, monkeypatch, device, cause):
+    monkeypatch.setattr(onnx_runtime, "has_cuda", lambda: False)
+    said = cli("detect", harbour[0], "--device", device, status=1).err
+    assert f"--device {device}" in said and cause in said
 
 
 def test_operators_are_read_from_the_graph_and_not_from_its_text(tmp_path):

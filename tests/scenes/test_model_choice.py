@@ -32,7 +32,7 @@ def loaded(monkeypatch):
     """The detectors that have been loaded, in order."""
     detectors = []
 
-    def load(name):
+    def load(name, _device):
         detectors.append(Shore() if name == "shore" else BlobDetector())
         return detectors[-1]
 

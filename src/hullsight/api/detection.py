@@ -69,6 +69,7 @@ def detect(
     collection: str | Sequence[str] = (),
     dates: str | date | Sequence[str | date] | None = None,
     append: bool = False,
+    device: str = "auto",
 ) -> Detections:
     """Finds and measures the ships in images and scenes.
 
@@ -102,6 +103,7 @@ def detect(
             or "30d" for the last days. Also a date, or the first and the last as a pair.
         append: Adds to the .gpkg among `output`, and skips the scenes that it holds. The other
             tables and the report then cover all its scenes.
+        device: Where the model runs: "cpu", "cuda", or "auto" for CUDA wherever it works.
 
     Returns:
         The ships of the scenes searched; its `scenes` has them scene by scene.
@@ -129,7 +131,7 @@ def detect(
         raise InputError("`bands` takes one band, or three in the order red, green, blue")
     query = Query(_areas(aoi, "aoi"), DateRange.parse(_joined(dates, "/")) if dates else None)
     sources = _sources(inputs, stac, collection, query)
-    models = model if isinstance(model, ModelChooser) else ModelChooser(model)
+    models = model if isinstance(model, ModelChooser) else ModelChooser(model, device=device)
     if models.given is not None:
         Tiling(models.given.reach_px, models.given.sampling, tile)
     options = SceneOptions(conf, gsd, band_names, query.aoi, tile, sea_height)

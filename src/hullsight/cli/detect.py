@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 import hullsight
-from hullsight.cli.options import MODEL_HELP, Classes, Confidence
+from hullsight.cli.options import MODEL_HELP, Classes, Confidence, InferenceDevice
 from hullsight.cli.table import format_table
 from hullsight.core.errors import IncompleteError
 
@@ -73,6 +73,7 @@ def detect(
     append: Annotated[
         bool, typer.Option("--append", help="Add to the .gpkg, and skip the scenes that it holds.")
     ] = False,
+    device: InferenceDevice = "auto",
 ) -> None:
     """Find and measure the ships in images and scenes."""
     if not inputs and not stac and not collection:
@@ -101,6 +102,7 @@ def detect(
             collection=",".join(collection or ()),
             dates=dates,
             append=append,
+            device=device,
         )
     except IncompleteError as error:
         print_ships(cast("Detections", error.ships), () if output else None)

@@ -31,6 +31,7 @@ Plugins = Annotated[
     typer.Option("--plugin", metavar="FILE", help="Python that registers a block of your own."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+InferenceDevice = Annotated[str, typer.Option(help="Where the model runs: auto, cpu or cuda.")]
 
 
 def assignments(texts: list[str] | None, **named: object) -> dict[str, object]:

@@ -8,8 +8,9 @@ from functools import cached_property
 
 from hullsight.imagery.scene import ArrayScene, Scene
 from hullsight.inference import views
+from hullsight.inference.backends.engines import check_device
 from hullsight.inference.detector import Detector
-from hullsight.inference.loading import load_detector, read_metadata
+from hullsight.inference.loading import check_loaded, load_detector, read_metadata
 from hullsight.models.metadata import locate
 from hullsight.util.files import StrPath
 
@@ -32,9 +33,16 @@ class ModelChooser:
     """Without a `model`, `load` is called once for each view, when a scene first needs it."""
 
     def __init__(
-        self, model: StrPath | Detector | None, load: Callable[[StrPath], Detector] | None = None
+        self,
+        model: StrPath | Detector | None,
+        load: Callable[[StrPath], Detector] | None = None,
+        device: str = "auto",
     ) -> None:
-        self.model, self._load = model, load or load_detector
+        check_device(device)
+        if model is not None and not isinstance(model, str | os.PathLike):
+            check_loaded(device)
+        self.model, self.device = model, device
+        self._load = load or (lambda name: load_detector(name, device))
         self.given = self._load(model) if isinstance(model, str | os.PathLike) else model
         self._loaded: dict[str, Detector] = {}
         self._lock = threading.Lock()

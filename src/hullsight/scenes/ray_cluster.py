@@ -60,7 +60,7 @@ def run_on_cluster(
         model = str(name if name in bundled_names() else Path(name).resolve())
     with _connected(address):
         task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_run)
-        shared = ray.put(job), ray.put(model), models.identity
+        shared = ray.put(job), ray.put(model), models.identity, models.device
         # A task that asks for more than any worker has would wait for ever.
         workers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         max_bytes = max(
@@ -133,6 +133,7 @@ def _run(
     job: SceneJob,
     model: _Model,
     identity: str,
+    device: str,
 ) -> tuple[Outcome | str, Ships | None]:
     """`found` and the second result are the scene's ships as the resume cache keeps them."""
     with closing(ResumeCache()) as cache:
@@ -140,7 +141,7 @@ def _run(
             cache.put("scene", found)
         try:
             if model is None or isinstance(model, str):
-                models = _loaded(model, identity)
+                models = _loaded(model, identity, device)
             else:
                 models = ModelChooser(model)
             return job.run(source, models, cache, lambda _: "scene"), cache.get("scene")
@@ -149,8 +150,8 @@ def _run(
 
 
 @lru_cache(1)
-def _loaded(model: str | None, identity: str) -> ModelChooser:
-    models = ModelChooser(model)
+def _loaded(model: str | None, identity: str, device: str) -> ModelChooser:
+    models = ModelChooser(model, device=device)
     if models.identity != identity:
         raise InputError(f"{model or 'the bundled models'}: a worker has another version")
     return models

@@ -16,6 +16,7 @@ from hullsight.models.onnx_graphs import operators
 from hullsight.util.parallel import thread_count
 
 BACKENDS = ("onnxruntime", "openvino", "openvino-fp32")
+DEVICES = ("auto", "cpu", "cuda")
 
 
 class Engines:
@@ -48,14 +49,28 @@ def wrap_errors(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not a usable ONNX file: {error}") from error
 
 
-def choose_backend(kinds: Set[str], asked: str | None) -> str:
-    """The one that will really run a graph of these operators: "openvino" always means bf16."""
+def check_device(device: str) -> None:
+    if device not in DEVICES:
+        raise InputError(f"`device` {device}: must be one of {', '.join(DEVICES)}")
+
+
+def choose_backend(kinds: Set[str], asked: str | None, device: str = "auto") -> str:
+    """The one that will really run a graph of these operators.
+
+    "openvino" always means bf16, and "cuda" is ONNX Runtime on a GPU.
+    """
     asked = asked or os.environ.get("HULLSIGHT_BACKEND", "").lower()
     if asked and asked not in BACKENDS:
         raise InputError(f"HULLSIGHT_BACKEND={asked}: must be one of {', '.join(BACKENDS)}")
-    if not asked and (onnx_runtime.has_cuda() or not find_spec("openvino")):
-        return "onnxruntime"
-    if asked == "onnxruntime" or "DeformConv" in kinds:
+    if device == "cuda" or (device == "auto" and asked in ("", "onnxruntime")):
+        if onnx_runtime.has_cuda():
+            return "cuda"
+        if device == "cuda":
+            raise InputError(
+                "`device` cuda: ONNX Runtime cannot use CUDA here; it needs an NVIDIA GPU, and "
+                "the package onnxruntime-gpu in place of onnxruntime"
+            )
+    if asked == "onnxruntime" or "DeformConv" in kinds or not (asked or find_spec("openvino")):
         return "onnxruntime"
     with needs_extra("openvino", f"The back end {asked or 'openvino'}"):
         from hullsight.inference.backends.open_vino import has_bf16
@@ -64,7 +79,7 @@ def choose_backend(kinds: Set[str], asked: str | None) -> str:
 
 def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
     kinds = operators(content)
-    if backend != "onnxruntime":
+    if backend.startswith("openvino"):
         from hullsight.inference.backends import open_vino
 
         content = with_float_outputs(content) if "QuantizeLinear" in kinds else content
@@ -73,5 +88,5 @@ def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
     if "DeformConv" in kinds and find_spec("numba"):
         from hullsight.inference.backends.split_graph import SplitGraph
 
-        return partial(SplitGraph, content)
-    return partial(onnx_runtime.open_runner, content)
+        return partial(SplitGraph, content, cuda=backend == "cuda")
+    return partial(onnx_runtime.open_runner, content, cuda=backend == "cuda")

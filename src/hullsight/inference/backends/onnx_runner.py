@@ -20,17 +20,16 @@ class OnnxRunner:
     The shapes of the first input and output have 0 for a side that is free.
     """
 
-    def __init__(self, path: Path, backend: str | None = None) -> None:
+    def __init__(self, path: Path, backend: str | None = None, device: str = "auto") -> None:
         content = read_bytes(path, MAX_MODEL_MB)
         self.digest = hashlib.sha256(content).hexdigest()
         with wrap_errors(path):
             self.properties, self.input_shape, self.output_shape = onnx_runtime.describe(content)
             self.operators = operators(content)
-        backend = choose_backend(self.operators, backend)
+        backend = choose_backend(self.operators, backend, device)
         self._whole = Engines(path, content, backend)
         # A GPU does a whole head sooner than it would hand its features over.
-        on_gpu = backend == "onnxruntime" and onnx_runtime.has_cuda()
-        self._trunk = None if on_gpu else cut_trunk(content, bf16=backend == "openvino")
+        self._trunk = None if backend == "cuda" else cut_trunk(content, bf16=backend == "openvino")
         self._short = Engines(path, self._trunk.model, backend) if self._trunk else self._whole
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:

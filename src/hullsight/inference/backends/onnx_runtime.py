@@ -33,17 +33,17 @@ def has_cuda() -> bool:
     return _CUDA in session.get_providers()
 
 
-def open_session(model: bytes) -> onnxruntime.InferenceSession:
+def open_session(model: bytes, *, cuda: bool = False) -> onnxruntime.InferenceSession:
     options = _options(thread_count())
     # A plan for each input size would keep a buffer for each, and images come in many sizes.
     options.enable_mem_pattern = False
     # Between runs the cores belong to decoding and to our own kernel.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, [_CUDA] * has_cuda() + [_CPU])
+    return onnxruntime.InferenceSession(model, options, [_CUDA] * cuda + [_CPU])
 
 
-def open_runner(model: bytes) -> Runner:
-    session = open_session(model)
+def open_runner(model: bytes, *, cuda: bool = False) -> Runner:
+    session = open_session(model, cuda=cuda)
     first = session.get_inputs()[0]
     halved = first.type == "tensor(float16)"
 

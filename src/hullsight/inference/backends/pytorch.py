@@ -5,10 +5,18 @@ from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
+from hullsight.core.errors import InputError
 from hullsight.inference.detector import Proposer, Runner, Tensor, network_input
 from hullsight.networks.network import DecodedNetwork, Network
 
 _Autocast = Callable[[], AbstractContextManager[object]]
+
+
+def torch_device(asked: str) -> str:
+    has_cuda = asked != "cpu" and torch.cuda.is_available()
+    if asked == "cuda" and not has_cuda:
+        raise InputError("`device` cuda: PyTorch cannot use CUDA here")
+    return "cuda" if has_cuda else "cpu"
 
 
 def torch_runner(network: Network, autocast: _Autocast = nullcontext) -> Runner:

@@ -32,7 +32,7 @@ class _Deformation:
 class SplitGraph:
     """Deformable layers at one depth share a cut, so D-LKA on every level makes three stages."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, *, cuda: bool = False) -> None:
         model = onnx.load_from_string(content)
         self._input = model.graph.input[0].name
         self._outputs = [output.name for output in model.graph.output]
@@ -64,7 +64,8 @@ class SplitGraph:
             gives = sorted(wanted & {name for node in own for name in node.output})
             part = _submodel(model, own, gives)
             takes = [value.name for value in part.graph.input]
-            self._stages.insert(0, (open_session(part.SerializeToString()), takes, gives, after))
+            session = open_session(part.SerializeToString(), cuda=cuda)
+            self._stages.insert(0, (session, takes, gives, after))
             wanted = wanted - set(gives) | set(takes)
         self._threads = thread_count()
 
