@@ -40,6 +40,7 @@ class ModelMetadata(BaseModel):
     favour_small: bool = False
     auto_exposure: bool = False
     pool_types: bool = False
+    second_look: bool = False
     coarse_gain: float = Field(1, ge=0.1, le=10)
     training_data: tuple[str, ...] = ()
     terms: str = ""

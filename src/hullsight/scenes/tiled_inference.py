@@ -10,8 +10,9 @@ import numpy as np
 from hullsight.core import geometry
 from hullsight.core.geometry import Flags, Floats
 from hullsight.core.ships import Ships
-from hullsight.imagery.scene import Scene, resized
+from hullsight.imagery.scene import Scene, Window, resized
 from hullsight.inference.detector import Detector, NetworkDetector, times_odds
+from hullsight.inference.second_look import MIN_CANDIDATE_SCORE, look_again
 from hullsight.scenes.merging import WHOLE_SCORE_FRACTION, merge
 from hullsight.scenes.screening import candidate_windows
 from hullsight.scenes.tiling import DEFAULT_TILE_PX, Tile, Tiling
@@ -111,16 +112,21 @@ def _detect(
         picture = scene.exposed(picture)
     if picture.pixels[0].min() == picture.pixels[0].max() and np.ptp(picture.pixels) == 0:
         return Ships.of(), None
-    if not screened:
-        return detector.find(picture.pixels, min_score), picture.valid
-    if not (candidates := candidate_windows(picture.pixels, tile.size)):
-        return Ships.of(), None
-    pixels, valid = resized(picture, tile.size)
+    candidates = [Window(0, 0, *tile.size)]
+    if screened:
+        if not (candidates := candidate_windows(picture.pixels, tile.size)):
+            return Ships.of(), None
+        picture = resized(picture, tile.size)
+    twice = (
+        isinstance(detector, NetworkDetector) and detector.metadata.second_look and not tile.level
+    )
+    floor = min(min_score, MIN_CANDIDATE_SCORE) if twice else min_score
     found = [
-        detector.find(pixels[top:bottom, left:right], min_score).mapped((1, 1), (left, top))
+        detector.find(picture.pixels[top:bottom, left:right], floor).mapped((1, 1), (left, top))
         for left, top, right, bottom in (one.box for one in candidates)
     ]
-    return Ships.concatenate(found), valid
+    ships = Ships.concatenate(found)
+    return look_again(picture.pixels, ships, detector) if twice else ships, picture.valid
 
 
 def _cut(boxes: Floats, tile: Tile) -> Flags:

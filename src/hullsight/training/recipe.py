@@ -36,6 +36,7 @@ INHERITED_SETTINGS = {
     "favour_small",
     "auto_exposure",
     "pool_types",
+    "second_look",
     "coarse_gain",
 }
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -57,6 +58,7 @@ class Recipe(Settings):
     favour_small: bool
     auto_exposure: bool
     pool_types: bool
+    second_look: bool
     coarse_gain: float = Field(ge=0.1, le=10)
     small_ship_px: float = Field(ge=0, le=4096)
     confidence: Fraction | None

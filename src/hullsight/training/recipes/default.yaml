@@ -12,6 +12,7 @@ keep_classes: false      # keep the starting model's classes that the data lacks
 favour_small: false      # teach small ships scores as high as large ones'
 auto_exposure: false     # stretch each 8-bit image as rasters are, in training and whenever the model runs
 pool_types: false        # the model scores a ship by the odds of all its types together; the weights are the same
+second_look: false       # in images, the model sees each small ship again, enlarged; the weights are the same
 coarse_gain: 1           # the model multiplies its odds by this in rasters that are enlarged; the weights are the same
 small_ship_px: 0         # the model raises its scores of ships under this size; the weights are the same
 confidence: null         # stored in the model; null takes the best F1 on the validation images

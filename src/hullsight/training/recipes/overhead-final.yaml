@@ -14,6 +14,7 @@ false_alarms: 0.06
 favour_small: true
 auto_exposure: true
 coarse_gain: 2
+second_look: true
 class_weight: 1
 learning_rate: 0.0012
 final_rate_factor: 0.02
