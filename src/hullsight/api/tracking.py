@@ -42,6 +42,7 @@ def track(
     disable: str | Sequence[str] = (),
     webhook: str | None = None,
     stop: threading.Event | None = None,
+    device: str = "auto",
 ) -> Tracking:
     """Tracks the ships in a video file or stream, and returns the summaries and counts.
 
@@ -61,6 +62,7 @@ def track(
         disable: Rules to switch off: birds, movers, static, growth, fragments or horizon.
         webhook: A URL to post each event to.
         stop: Ends the run cleanly once it is set.
+        device: Where the model runs: "cpu", "cuda", or "auto" for CUDA wherever it works.
 
     Example:
         >>> from pathlib import Path
@@ -71,7 +73,19 @@ def track(
     """
     outputs, hook = as_paths(output), Webhook(webhook) if webhook else None
     options = _checked(
-        source, model, camera, ais, time, detections, fps, rate, distant, classes, conf, disable
+        source,
+        model,
+        camera,
+        ais,
+        time,
+        detections,
+        fps,
+        rate,
+        distant,
+        classes,
+        conf,
+        disable,
+        device,
     )
     inputs = [options.video, camera, detections, *options.ais]
     check_outputs(outputs, as_paths([one for one in inputs if one and not is_url(str(one))]))
@@ -145,6 +159,7 @@ def _checked(
     classes: str | None = None,
     conf: float | None = None,
     disable: str | Sequence[str] = (),
+    device: str = "auto",
 ) -> TrackOptions:
     for name, value, limit in (("conf", conf, 1), ("rate", rate, _MAX_HZ), ("fps", fps, _MAX_HZ)):
         if value is not None and not 0 <= value <= limit:
@@ -182,4 +197,5 @@ def _checked(
         classes=classes,
         conf=conf,
         disable=as_texts(disable),
+        device=device,
     )

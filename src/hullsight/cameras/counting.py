@@ -8,6 +8,7 @@ import shapely
 
 from hullsight.cameras.camera_file import CameraFile
 from hullsight.cameras.geometry.projection import waterline
+from hullsight.cameras.tracking.checkpoint import Checkpoint
 from hullsight.core.geometry import Floats, box_sides
 
 # A ship must get this far past a line, or one moored on it would cross with every jitter.
@@ -25,7 +26,7 @@ class LineCounter:
 
     def __init__(self, file: CameraFile) -> None:
         self._file = file
-        self._last_clear: dict[str, tuple[bool, Floats]] = {}
+        self._last_clear: dict[str, Floats] = {}
         self._inside: dict[str, bool] = {}
 
     def advance(self, box: Floats) -> list[Passage]:
@@ -34,6 +35,16 @@ class LineCounter:
 
     def exits(self) -> list[Passage]:
         return [Passage("exit", name, "lost") for name, inside in self._inside.items() if inside]
+
+    def checkpoint(self) -> Checkpoint:
+        points = {name: point.tolist() for name, point in self._last_clear.items()}
+        return {"lines": points, "zones": dict(self._inside)}
+
+    def restore(self, stored: Checkpoint) -> None:
+        """The lines and zones may have been edited since."""
+        lines, zones = self._file.lines, self._file.zones
+        self._last_clear = {k: np.array(v) for k, v in stored["lines"].items() if k in lines}
+        self._inside = {name: inside for name, inside in stored["zones"].items() if name in zones}
 
     def _crossed(self, point: Floats, margins: Floats) -> Iterator[Passage]:
         for name, line in self._file.lines.items():
@@ -45,9 +56,8 @@ class LineCounter:
             if abs(distance) < np.abs(normal) @ margins:
                 continue
             beyond = bool(distance > 0)
-            was_beyond, before = self._last_clear.get(name, (beyond, point))
-            self._last_clear[name] = beyond, point
-            if beyond != was_beyond and shapely.intersects(
+            before, self._last_clear[name] = self._last_clear.get(name, point), point
+            if beyond != ((before - start) @ normal > 0) and shapely.intersects(
                 *shapely.linestrings([[before, point], line.points])
             ):
                 names = (

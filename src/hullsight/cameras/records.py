@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from hullsight.cameras.sites import Site
-from hullsight.cameras.video.frames import Frame, Moment
+from hullsight.cameras.tracking.checkpoint import Checkpoint
+from hullsight.cameras.video.frames import Frame, Moment, Notice
 from hullsight.core.geometry import Floats
 from hullsight.core.ships import Ships, Value
 from hullsight.core.times import format_time
@@ -42,13 +43,14 @@ class Step:
         moment: Its `time_s` and, where known, `utc_s`.
         ships: The tracks in the frame. Between detector passes they are predicted.
         detected: Whether the detector ran on this frame.
-        events: Crossings, entries, exits, outages and recoveries.
+        events: Crossings, entries and exits; outages, frozen and black feeds, and recoveries.
         summaries: The tracks that ended.
         counts: The passages of a period that ended.
         new_ids: The tracks that began.
         site: The camera file in force.
         if_stopped: Gives the step that would end the run now, so that it can be stored against a
             kill. Call it before taking the next step.
+        checkpoint: Gives the open tracks, for another run to go on with. Call it likewise.
     """
 
     moment: Moment
@@ -60,6 +62,7 @@ class Step:
     new_ids: list[int] = field(default_factory=list)
     site: Site = field(default_factory=Site, repr=False)
     if_stopped: Callable[[], "Step"] | None = field(default=None, repr=False)
+    checkpoint: Callable[[], Checkpoint] | None = field(default=None, repr=False)
 
     @property
     def frame(self) -> Frame | None:
@@ -102,3 +105,8 @@ def utc_text(utc_s: float | None) -> str | None:
 def event(source: str, moment: Moment, kind: str, **known: Value) -> Row:
     timing = {"time_s": round(moment.time_s, 3), "time_utc": utc_text(moment.utc_s)}
     return dict.fromkeys(EVENT_FIELDS) | {"source": source, **timing, "event": kind, **known}
+
+
+def feed_event(source: str, notice: Notice) -> Row:
+    duration_s = notice.duration_s and round(notice.duration_s, 1)
+    return event(source, notice, str(notice.kind), detail=notice.detail, duration_s=duration_s)

@@ -7,9 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from hullsight.cameras.ais_fusion import AisMatcher
-from hullsight.cameras.records import COUNT_FIELDS, CountKey, Row, Step, count_key, event, utc_text
+from hullsight.cameras.records import (
+    COUNT_FIELDS,
+    CountKey,
+    Row,
+    Step,
+    count_key,
+    feed_event,
+    utc_text,
+)
 from hullsight.cameras.sites import Site
 from hullsight.cameras.track_state import TrackState
+from hullsight.cameras.tracking.checkpoint import Checkpoint
 from hullsight.cameras.tracking.motion_compensation import MotionCompensator
 from hullsight.cameras.tracking.rules import Rule
 from hullsight.cameras.tracking.track import Track
@@ -46,6 +55,7 @@ class TrackingSession:
         self._counts: Counter[CountKey] = Counter()
         self._period_start: Moment | None = None
         self._last = Moment(0, None)
+        self._blind = False
 
     def advance(self, moment: Frame | Notice) -> Iterator[Step]:
         """The moment's step. A live hour's counts come before it, in a step of their own."""
@@ -53,7 +63,11 @@ class TrackingSession:
         if self._live and _period(moment) != _period(start):
             yield self._end_period(moment)
         self._last, step = moment.times, self._step(moment)
+        if self._blind:
+            self._tracker.hold(moment.time_s, self._size)
+            self._retire(step, None)
         if isinstance(moment, Frame):
+            self._blind = False
             self._follow_size(moment.size)
             step.detected = self._sampler.takes(moment.time_s)
             if step.detected:
@@ -65,9 +79,8 @@ class TrackingSession:
                 step.ships = self._ships(moment, rows)
         else:
             if moment.kind:
-                duration_s = moment.duration_s and round(moment.duration_s, 1)
-                details = {"detail": moment.detail, "duration_s": duration_s}
-                step.events.append(event(self._source, moment, moment.kind, **details))
+                step.events.append(feed_event(self._source, moment))
+                self._blind |= moment.kind == "outage"
             # Without frames, nothing is known of who has left the image.
             self._retire(step, None)
         yield step
@@ -80,8 +93,28 @@ class TrackingSession:
         step.counts = self._count_rows(counts, self._last)
         return step
 
+    def checkpoint(self) -> Checkpoint:
+        """Without the period's counts: whoever stores it has the events."""
+        return {
+            "time_s": self._last.time_s,
+            "size": self._size,
+            "site_size": self.site.size,
+            "tracker": self._tracker.checkpoint(),
+            "tracks": [state.checkpoint() for state in self._states.values()],
+        }
+
+    def restore(self, stored: Checkpoint) -> None:
+        """Set `site` first. The moments that follow must go on from the stored `time_s`."""
+        self._tracker.restore(stored["tracker"])
+        self._size, self._blind = stored["size"] and tuple(stored["size"]), True
+        for one in stored["tracks"]:
+            track = Track.restored(one["track"])
+            self._tracker.tracks.append(track)
+            self._states[track] = TrackState(self._source, track, self.site, self._last)
+            self._states[track].restore(one)
+
     def _step(self, moment: Moment) -> Step:
-        return Step(moment, site=self.site, if_stopped=self.final_step)
+        return Step(moment, site=self.site, if_stopped=self.final_step, checkpoint=self.checkpoint)
 
     def _follow_size(self, size: Size | None) -> None:
         if self._size and size and size != self._size:

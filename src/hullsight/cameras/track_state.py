@@ -1,13 +1,14 @@
 """What is learnt about one confirmed track, from its first row to its summary."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from hullsight.cameras.ais_fusion import Identity
 from hullsight.cameras.counting import LineCounter, Passage
 from hullsight.cameras.geometry.geolocation import Geolocator
 from hullsight.cameras.records import SUMMARY_FIELDS, Row, Summary, event, utc_text
 from hullsight.cameras.sites import Site
+from hullsight.cameras.tracking.checkpoint import Checkpoint, scalars
 from hullsight.cameras.tracking.track import Track
 from hullsight.cameras.video.frames import Moment
 from hullsight.core.classes import is_vessel
@@ -102,6 +103,29 @@ class TrackState:
                 if rows >= _MIN_MATCHED_FRACTION * self._scores.count:
                     row.update(mmsi=mmsi, name=self._ais_names.get(mmsi), ais_status="matched")
         return Summary(row, self._geolocator.path if self._geolocator else [])
+
+    def checkpoint(self) -> Checkpoint:
+        return {
+            "track": self._track.checkpoint(),
+            "counter": self._counter.checkpoint(),
+            "path": self._geolocator.checkpoint() if self._geolocator else [],
+            "identity": scalars(self.identity),
+            "moments": [astuple(self._start), astuple(self._last)],
+            "means": [astuple(self._scores), astuple(self._speeds)],
+            "matches": [[k, v, self._ais_names.get(k)] for k, v in self._matches.items()],
+            "held": [[passage, astuple(moment)] for passage, moment in self._held],
+        }
+
+    def restore(self, stored: Checkpoint) -> None:
+        self._counter.restore(stored["counter"])
+        if self._geolocator:
+            self._geolocator.restore(stored["path"])
+        self.identity = Identity(**stored["identity"])
+        self._start, self._last = (Moment(*times) for times in stored["moments"])
+        self._scores, self._speeds = (_Mean(*sums) for sums in stored["means"])
+        self._matches.update({mmsi: rows for mmsi, rows, _ in stored["matches"]})
+        self._ais_names = {mmsi: name for mmsi, _, name in stored["matches"] if name}
+        self._held = [(Passage(*passage), Moment(*times)) for passage, times in stored["held"]]
 
     def _event(self, passage: Passage, moment: Moment) -> Row:
         known = {**self.names, "class": self._track.type, "direction": passage.direction}

@@ -31,6 +31,14 @@ Plugins = Annotated[
     typer.Option("--plugin", metavar="FILE", help="Python that registers a block of your own."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Host = Annotated[str, typer.Option(help="Any but a loopback address needs a token.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+Token = Annotated[
+    str | None, typer.Option(envvar="HULLSIGHT_TOKEN", help="A secret that clients must send.")
+]
+AllowedHosts = Annotated[
+    list[str] | None, typer.Option(help="Another name that clients reach this server by.")
+]
 InferenceDevice = Annotated[str, typer.Option(help="Where the model runs: auto, cpu or cuda.")]
 
 

@@ -5,16 +5,13 @@ from typing import Annotated
 import typer
 
 import hullsight
+from hullsight.cli.options import AllowedHosts, Host, Port, Token
 
 
 def serve(
-    host: Annotated[
-        str, typer.Option(help="Any but a loopback address needs a token.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
-    token: Annotated[
-        str | None, typer.Option(envvar="HULLSIGHT_TOKEN", help="A secret that clients must send.")
-    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    token: Token = None,
     folder: Annotated[
         Path | None, typer.Option(help="Where jobs and corrections are kept.")
     ] = None,
@@ -22,9 +19,7 @@ def serve(
         list[str] | None,
         typer.Option("--model", "-m", help="A model to offer besides the bundled."),
     ] = None,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(help="Another name that clients reach this server by.")
-    ] = None,
+    allow_host: AllowedHosts = None,
     max_upload_mb: Annotated[int, typer.Option(min=1, help="The largest file taken.")] = 4096,
 ) -> None:
     """Open a page to see and correct results, with an HTTP API behind it."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import hullsight
-from hullsight.cli.options import MODEL_HELP, Classes, Confidence
+from hullsight.cli.options import MODEL_HELP, Classes, Confidence, InferenceDevice
 from hullsight.cli.table import format_table
 
 if TYPE_CHECKING:
@@ -46,9 +46,10 @@ def track(
     conf: Confidence = None,
     disable: Annotated[list[str] | None, typer.Option(help=_DISABLE_HELP)] = None,
     webhook: Annotated[str | None, typer.Option(help="Post each event to this URL.")] = None,
+    device: InferenceDevice = "auto",
 ) -> None:
     """Track, count and identify the ships in a video or a live stream."""
-    with _stop_on_signals() as stop:
+    with stop_on_signals() as stop:
         result = hullsight.track(
             source,
             model,
@@ -65,6 +66,7 @@ def track(
             disable=disable or (),
             webhook=webhook,
             stop=stop,
+            device=device,
         )
     ending = "Stopped after" if stop.is_set() else "Tracked"
     log.info(
@@ -79,7 +81,7 @@ def track(
 
 
 @contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
+def stop_on_signals() -> Iterator[threading.Event]:
     """The first signal ends the run cleanly; a second one acts as it usually does."""
     stop = threading.Event()
 

@@ -56,6 +56,7 @@ _EXTRA_PACKAGES = {
     "video": {"av"},
     "stac": {"pystac_client", "pystac", "requests", "urllib3"},
     "serve": {"fastapi", "starlette", "uvicorn"},
+    "watch": {"av", "fastapi", "starlette", "uvicorn", "paho", "prometheus_client"},
 }
 
 

@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import socket
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,12 +31,19 @@ class Server:
     access: "Access"
     listener: socket.socket
 
-    def run(self, app: "FastAPI") -> None:
-        """Until interrupted."""
+    def run(self, app: "FastAPI", stop: threading.Event | None = None) -> None:
+        """Until it is interrupted, or `stop` is set."""
         import uvicorn
 
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
-        uvicorn.Server(config).run([self.listener])
+        server = uvicorn.Server(config)
+
+        def exit_after(event: threading.Event) -> None:
+            server.should_exit = event.wait()
+
+        if stop:
+            threading.Thread(target=exit_after, args=[stop], daemon=True).start()
+        server.run([self.listener])
 
 
 @contextmanager

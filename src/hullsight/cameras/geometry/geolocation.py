@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from hullsight.cameras.geometry.projection import Camera, Position
+from hullsight.cameras.tracking.checkpoint import thinned
 from hullsight.core.earth import KNOT_M_S, moved
 from hullsight.core.geometry import Floats
 
@@ -51,6 +52,12 @@ class Geolocator:
     @property
     def path(self) -> list[Floats]:
         return [lonlat for _, lonlat in self._path]
+
+    def checkpoint(self) -> list[list[float]]:
+        return [[time_s, *lonlat.tolist()] for time_s, lonlat in thinned(self._path)]
+
+    def restore(self, stored: list[list[float]]) -> None:
+        self._path = [(time_s, np.array(lonlat)) for time_s, *lonlat in stored]
 
     def _remember(self, time_s: float, position: Position, lonlat: Floats, box: Floats) -> None:
         self._window_s = min(

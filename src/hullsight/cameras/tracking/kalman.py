@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hullsight.cameras.tracking.checkpoint import Checkpoint, scalars
 from hullsight.core.geometry import Floats
 
 _TO_STATE = np.array([[0.5, 0, 0.5, 0], [0, 0, 0, 1], [-1, 0, 1, 0], [0, -1, 0, 1]])
@@ -85,6 +86,14 @@ class BoxMotion:
         for axis, scale in zip(self._axes, scales * 2, strict=True):
             axis.rescale(scale)
         x.value, y.value = point.tolist()
+
+    def checkpoint(self) -> Checkpoint:
+        return {"time_s": self._time_s, "axes": list(map(scalars, self._axes))}
+
+    def restore(self, stored: Checkpoint) -> None:
+        self._time_s = stored["time_s"]
+        for axis, values in zip(self._axes, stored["axes"], strict=True):
+            vars(axis).update(values)
 
     @property
     def _sides(self) -> list[float]:

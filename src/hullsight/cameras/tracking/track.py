@@ -1,9 +1,11 @@
 """One track: its motion model and the evidence for it."""
 
 from collections import defaultdict, deque
+from typing import Self
 
 import numpy as np
 
+from hullsight.cameras.tracking.checkpoint import Checkpoint, scalars
 from hullsight.cameras.tracking.kalman import BoxMotion
 from hullsight.core import geometry
 from hullsight.core.geometry import Floats
@@ -29,6 +31,23 @@ class Track:
         self.hits = self._confident_hits = 0
         self._recent = deque[bool](maxlen=_N)
         self.votes: defaultdict[str, float] = defaultdict(float)
+
+    def checkpoint(self) -> Checkpoint:
+        return {
+            "scalars": scalars(self),
+            "boxes": [self.first_box.tolist(), self.box.tolist()],
+            "votes": dict(self.votes),
+            "motion": self.motion.checkpoint(),
+        }
+
+    @classmethod
+    def restored(cls, stored: Checkpoint) -> Self:
+        track = cls(np.array(stored["boxes"][0]), 0)
+        vars(track).update(stored["scalars"])
+        track.box = np.array(stored["boxes"][1])
+        track.votes.update(stored["votes"])
+        track.motion.restore(stored["motion"])
+        return track
 
     @property
     def confident(self) -> bool:

@@ -4,6 +4,7 @@ Waits are in seconds, not frames, and long enough for a tanker to pass in front 
 """
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import scipy  # its submodules load on first use
@@ -23,6 +24,8 @@ _TENTATIVE_S, _REPORTED_S, _LOST_S = 1.5, 2.0, 40.0
 # For this long, a faint detection may still continue a track.
 _FAINT_MATCH_S = 15.0
 _MAX_OCCLUDED_S, _OCCLUDED_FRACTION = 600.0, 0.5
+# For this long without video, a ship that should still be in view is not given up.
+_MAX_BLIND_S = 120.0
 # Waits are never shorter than this many detector passes, however slow those are.
 _MIN_PASSES = 3.5
 # The gate on the squared Mahalanobis distance, and the cost added for a tentative track.
@@ -44,7 +47,7 @@ class Tracker:
         self.rules = rules
         self._min_score = min_score
         self._time_s: float | None = None
-        self._pass_s = 0.0
+        self._pass_s = self._held_s = 0.0
         self._last_id = 0
 
     def update(self, ships: Ships, time_s: float, size: Size | None, min_id: int = 1) -> None:
@@ -104,9 +107,26 @@ class Tracker:
                 hit(self.tracks[-1], row)
         self._mark_occluded(free_tracks, time_s, size)
 
+    def checkpoint(self) -> list[float | None]:
+        """Without the tracks."""
+        return [self._time_s, self._pass_s, self._held_s, self._last_id]
+
+    def restore(self, stored: list[Any]) -> None:
+        self._time_s, self._pass_s, self._held_s, self._last_id = stored
+
     def warp(self, affine: Floats) -> None:
         for track in self.tracks:
             track.motion.warp(affine)
+
+    def hold(self, time_s: float, size: Size | None) -> None:
+        """Without video, the time does not count against the tracks."""
+        if self._time_s is None or time_s - self._time_s > _MAX_BLIND_S:
+            return
+        blind_s = max(time_s - max(self._time_s, self._held_s), 0)
+        self._held_s = max(time_s, self._held_s)
+        for track in self.tracks:
+            if not _has_left(track, time_s, size):
+                track.accounted_s += blind_s
 
     def visible(self, time_s: float, size: Size | None) -> list[tuple[Track, Floats]]:
         """The tracks to report, with their boxes: as just detected, or else as predicted."""
@@ -148,8 +168,7 @@ class Tracker:
         if time_s - track.accounted_s > self._wait_s(_LOST_S) or unseen_s > _MAX_OCCLUDED_S:
             return True
         # The next ship to come in where this one left must not inherit its id.
-        box = track.motion.box_at(time_s)
-        return size is not None and not geometry.box_areas(box.clip(0, size * 2)) > 0
+        return _has_left(track, time_s, size)
 
     def _mark_occluded(self, unmatched: list[Track], time_s: float, size: Size | None) -> None:
         if not unmatched:
@@ -167,6 +186,11 @@ class Tracker:
             track.occluded = recent and bool(covered[nearer & others].sum() >= _OCCLUDED_FRACTION)
             if track.occluded:
                 track.accounted_s = time_s
+
+
+def _has_left(track: Track, time_s: float, size: Size | None) -> bool:
+    box = track.motion.box_at(time_s)
+    return size is not None and not geometry.box_areas(box.clip(0, size * 2)) > 0
 
 
 def _gated_costs(tracks: list[Track], boxes: Floats, time_s: float) -> Floats:

@@ -73,7 +73,8 @@ def to_frame(decoded: av.VideoFrame, stream: av.VideoStream, at: Moment, number:
     size = decoded.width, decoded.height
     if turns % 2:
         size, aspect = size[::-1], 1 / aspect
-    return Frame(at.time_s, at.utc_s, number, size, partial(_pixels, decoded, turns), aspect)
+    convert = partial(_pixels, decoded, turns)
+    return Frame(at.time_s, at.utc_s, number, size, convert, aspect, decoded.time)
 
 
 class _Converters(threading.local):

@@ -30,12 +30,14 @@ class Frame(Moment):
     """`number` counts from 1. Boxes that come without a video have no `size` and no pixels.
 
     `pixel_aspect` is a pixel's width over its height, which is not 1 in anamorphic video.
+    `stamp_s` is the stream's own timestamp.
     """
 
     number: int
     size: Size | None = None
     convert: Callable[[], Pixels] | None = None
     pixel_aspect: float = 1
+    stamp_s: float | None = None
     _halvings: list[Pixels] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @property

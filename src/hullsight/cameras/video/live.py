@@ -21,10 +21,13 @@ from hullsight.cameras.video.decoding import (
 from hullsight.cameras.video.frames import Frame, Moment, Notice
 from hullsight.cameras.video.hls import SEGMENT_TIMEOUT_S, JitterBuffer, decode_time_s
 from hullsight.core.errors import InputError
-from hullsight.util.redaction import redact_url
 
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 8.0
 _TICK_S = 0.25
+# Data without an image for this long is an outage too. It must outlast the wait for a key frame.
+_UNDECODABLE_S = 20.0
+# How far back a playlist may start.
+MAX_REPLAY_S = 60.0
 # This far behind, only key frames are decoded, until the decoder has caught up.
 _BEHIND_S, _CAUGHT_UP_S = 1.2, 0.5
 # A lag that skipping does not cure in this time is a jump in the camera's timestamps.
@@ -73,19 +76,35 @@ class StreamClock:
 
 
 class LiveSource:
-    """A thread decodes, and keeps one frame. Frame numbers count the dropped ones too."""
+    """A thread decodes, and keeps one frame. Frame numbers count the dropped ones too.
 
-    def __init__(self, url: str, stop: threading.Event) -> None:
-        self._url, self._stop = url, stop
+    Args:
+        url: The stream.
+        name: What messages call it.
+        stop: Ends `moments`.
+        start_s: The elapsed time to go on from.
+        seen_stamp_s: The timestamp of the last frame that the run before has seen. HLS starts
+            in the past, and is not played a second time up to there.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        name: str,
+        stop: threading.Event,
+        start_s: float = 0,
+        seen_stamp_s: float | None = None,
+    ) -> None:
+        self._url, self._name, self._stop, self._seen_stamp_s = url, name, stop, seen_stamp_s
         self._closed = threading.Event()
-        self._started_s = time.monotonic()
+        self._started_s = time.monotonic() - start_s
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._notices: deque[Notice] = deque()
         self._failure: BaseException | None = None
         self._hls: JitterBuffer | None = None
         self._received = 0
-        self._last_frame_s = 0.0
+        self._last_frame_s = start_s
         self._in_outage = False
 
     def moments(self) -> Generator[Frame | Notice, None, None]:
@@ -126,7 +145,7 @@ class LiveSource:
 
     def _connect(self) -> str:
         """Reads one connection to its end, and returns the cause of that."""
-        name, timeout_s = redact_url(self._url), SEGMENT_TIMEOUT_S if self._hls else READ_TIMEOUT_S
+        name, timeout_s = self._name, SEGMENT_TIMEOUT_S if self._hls else READ_TIMEOUT_S
         try:
             with open_container(self._url, timeout_s) as container:
                 if container.duration and self._url.lower().startswith("http"):
@@ -152,10 +171,13 @@ class LiveSource:
             if other is not stream:
                 other.discard = av.stream.Discard.all  # or every variant is downloaded
         skipping = True  # until a key frame: what comes before one decodes to grey
+        decoded_s = time.monotonic() - self._started_s
         with closing(self._packets(container, stream)) as packets:
             for packet, shift_s in packets:
                 self._received += 1
                 now_s = time.monotonic() - self._started_s
+                if now_s - decoded_s > _UNDECODABLE_S:
+                    self._start_outage("its data cannot be decoded")
                 lag_s = 0 if shift_s is None else now_s - (decode_time_s(packet) or 0) - shift_s
                 if packet.is_keyframe and lag_s < _CAUGHT_UP_S:
                     skipping = False
@@ -164,10 +186,17 @@ class LiveSource:
                     continue
                 with suppress(av.InvalidDataError):
                     for decoded in stream.decode(packet):
-                        untimed = shift_s is None or decoded.pts is None
+                        untimed, decoded_s = shift_s is None or decoded.pts is None, now_s
                         time_s = now_s if untimed else decoded.time + (shift_s or 0)
-                        if now_s - time_s <= _BEHIND_S:
+                        if now_s - time_s <= _BEHIND_S and not self._is_replayed(decoded):
                             self._offer(decoded, stream, time_s)
+
+    def _is_replayed(self, decoded: av.VideoFrame) -> bool:
+        if self._hls and self._seen_stamp_s is not None and decoded.pts is not None:
+            if 0 <= self._seen_stamp_s - decoded.time <= MAX_REPLAY_S:
+                return True
+            self._seen_stamp_s = None
+        return False
 
     def _packets(
         self, container: InputContainer, stream: av.VideoStream

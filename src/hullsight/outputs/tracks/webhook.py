@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 _MAX_WAITING = 1000
 _TIMEOUT_S, _CLOSING_S = 5.0, 2.0
 _RETRIES_S = (0, 0.5, 2, 8)
+# These answers are about the event itself, not about the receiver's state.
+_REFUSALS = (400, 409, 413, 422)
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -27,7 +29,15 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-class Webhook:
+class DeliveryError(Exception):
+    """Its message holds no address. An event that is `refused` would be refused again."""
+
+    def __init__(self, cause: object, *, refused: bool = False) -> None:
+        super().__init__(cause)
+        self.refused = refused
+
+
+class Endpoint:
     def __init__(self, url: str) -> None:
         # Many services put the secret in the path, so only the host is ever named.
         try:
@@ -36,12 +46,29 @@ class Webhook:
                 raise ValueError
         except ValueError:
             raise InputError("`webhook`: expected an http:// or https:// URL") from None
-        self._host = parts.hostname
+        self.host = parts.hostname
         self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self._headers = {"Content-Type": "application/json"}
         if parts.username is not None:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
             self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        self._opener = urllib.request.build_opener(_NoRedirects)
+
+    def post(self, event: Row) -> None:
+        try:
+            request = urllib.request.Request(self._url, json.dumps(event).encode(), self._headers)
+            self._opener.open(request, timeout=_TIMEOUT_S).close()
+        except urllib.error.HTTPError as error:
+            error.close()
+            raise DeliveryError(error.reason, refused=error.code in _REFUSALS) from None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise DeliveryError(getattr(error, "reason", type(error).__name__)) from None
+
+
+class Webhook:
+    def __init__(self, url: str) -> None:
+        self._endpoint = Endpoint(url)
+        self._host = self._endpoint.host
         self._waiting: queue.Queue[Row | None] = queue.Queue()
         self._given = self._delivered = 0
         self._failing = False
@@ -69,17 +96,14 @@ class Webhook:
             )
 
     def _send_all(self) -> None:
-        opener = urllib.request.build_opener(_NoRedirects)
         while (event := self._waiting.get()) is not None:
-            request = urllib.request.Request(self._url, json.dumps(event).encode(), self._headers)
             for wait_s in _RETRIES_S:
                 if self._closed.wait(wait_s):
                     return
                 try:
-                    opener.open(request, timeout=_TIMEOUT_S).close()
-                except (OSError, ValueError, http.client.HTTPException) as error:
+                    self._endpoint.post(event)
+                except DeliveryError as cause:
                     if not self._failing:
-                        cause = getattr(error, "reason", type(error).__name__)
                         log.warning("The webhook at %s is failing: %s", self._host, cause)
                     self._failing = True
                 else:

@@ -1,0 +1,1 @@
+"""`hullsight watch`: the cameras of a site as one service."""
