@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -23,54 +23,87 @@ _MAX_ERROR_FRACTION = 0.02
 # Nobody picks a landmark to better than a pixel, however well four of them happen to fit.
 _MIN_ERROR_PX = 1.0
 _MAX_POSITION_ERROR_FRACTION = 0.25
+# Small enough for the projection to be linear.
+NUDGE = 0.01
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The camera that fits the landmarks best, however badly.
+
+    `residuals_px` lead from each landmark's pixel to where the camera sees it. `nudged` is the
+    camera moved by `NUDGE` standard deviations along each principal axis of the fit.
+    """
+
+    camera: Camera
+    residuals_px: Floats
+    is_pinned: bool = True
+    nudged: tuple[Camera, ...] = ()
+
+    @property
+    def errors_px(self) -> Floats:
+        return np.asarray(np.hypot(*self.residuals_px.T))
+
+    @property
+    def error_px(self) -> float:
+        return float(np.sqrt(np.mean(self.errors_px**2)))
+
+    @property
+    def is_consistent(self) -> bool:
+        return self.error_px <= _MAX_ERROR_FRACTION * self.camera.size[0]
+
+
+def fit_landmarks(file: CameraFile, stated: Camera) -> Calibration | None:
+    """None if no camera above the water sees them."""
+    fit = _Fit(file, stated)
+    if not fit.free.any():
+        return fit.calibration(np.empty(0))
+    solutions = [
+        scipy.optimize.least_squares(fit.residuals_px, guess[fit.free], x_scale="jac", max_nfev=100)
+        for guess in fit.guesses()
+    ]
+    plausible = (one for one in solutions if fit.is_plausible(one.x))
+    best = min(plausible, key=lambda one: one.cost, default=None)
+    if best is None:
+        return None
+    result = fit.calibration(best.x)
+    _, singular_values, directions = np.linalg.svd(best.jac, full_matrices=False)
+    axes = directions / np.maximum(singular_values, 1e-12)[:, None]
+    axes *= max(result.error_px, _MIN_ERROR_PX)
+    spread = np.zeros(len(fit.free))
+    spread[fit.free] = np.linalg.norm(axes, axis=0)
+    distance_m = np.median(np.hypot(*east_north_m(np.array(result.camera.lonlat), fit.lonlat).T))
+    if (
+        spread[:2].max() > _MAX_POSITION_ERROR_FRACTION * distance_m
+        or spread[2] > result.camera.height_m
+    ):
+        return replace(result, is_pinned=False)
+    return replace(result, nudged=tuple(fit.camera(best.x + NUDGE * axis) for axis in axes))
 
 
 def calibrated(file: CameraFile, size: Size, pixel_aspect: float, name: str) -> Camera:
     stated = stated_camera(file, size, pixel_aspect)
     if not file.landmarks:
         return stated
-    fit = _Fit(file, stated)
-    solutions = (
-        [
-            scipy.optimize.least_squares(
-                fit.residuals_px, guess[fit.free], x_scale="jac", max_nfev=100
-            )
-            for guess in fit.guesses()
-        ]
-        if fit.free.any()
-        else []
-    )
-    solutions = [one for one in solutions if fit.is_plausible(one.x)]
-    if fit.free.any() and not solutions:
+    result = fit_landmarks(file, stated)
+    if result is None:
         raise InputError(f"{name}: no camera above the water sees its landmarks like that")
-    best = min(solutions, key=lambda one: one.cost, default=None)
-    values = best.x if best else np.empty(0)
-    camera, residuals_px = fit.camera(values), np.hypot(*fit.residuals_px(values).reshape(-1, 2).T)
-    error_px = float(np.sqrt(np.mean(residuals_px**2)))
-    worst = f"landmark {residuals_px.argmax() + 1} is off by {residuals_px.max():.1f} px"
-    if error_px > _MAX_ERROR_FRACTION * size[0]:
+    camera, errors_px, error_px = result.camera, result.errors_px, result.error_px
+    worst = f"landmark {errors_px.argmax() + 1} is off by {errors_px.max():.1f} px"
+    if not result.is_consistent:
         raise InputError(f"{name}: its landmarks do not fit one camera: {worst}")
-    tilt_error_deg = math.degrees(error_px / camera.focal_px[1])
-    if best:
-        spread = np.zeros(len(fit.free))
-        _, singular_values, directions = np.linalg.svd(best.jac, full_matrices=False)
-        spread[fit.free] = np.linalg.norm(directions.T / np.maximum(singular_values, 1e-12), axis=1)
-        spread *= max(error_px, _MIN_ERROR_PX)
-        distance_m = np.median(np.hypot(*east_north_m(np.array(camera.lonlat), fit.lonlat).T))
-        if (
-            spread[:2].max() > _MAX_POSITION_ERROR_FRACTION * distance_m
-            or spread[2] > camera.height_m
-        ):
-            raise InputError(
-                f"{name}: its landmarks do not pin the camera down; spread them over the image, "
-                "near and far, or state the camera's position"
-            )
+    if not result.is_pinned:
+        raise InputError(
+            f"{name}: its landmarks do not pin the camera down; spread them over the image, "
+            "near and far, or state the camera's position"
+        )
     log.info(
         "Fitted the camera to %d landmarks with an error of %.1f px (%s): longitude %.6f, "
         "latitude %.6f, height_m %.1f, bearing_deg %.2f, tilt_deg %.2f, roll_deg %.2f, fx %.0f",
-        *(len(residuals_px), error_px, worst, *camera.lonlat, camera.height_m + file.water_level_m),
+        *(len(errors_px), error_px, worst, *camera.lonlat, camera.height_m + file.water_level_m),
         *(camera.bearing_deg % 360, camera.tilt_deg, camera.roll_deg, camera.focal_px[0]),
     )
+    tilt_error_deg = math.degrees(error_px / camera.focal_px[1])
     return replace(camera, tilt_error_deg=math.hypot(file.tilt_error_deg, tilt_error_deg))
 
 
@@ -109,6 +142,9 @@ class _Fit:
         camera = self.camera(free_values)
         places_m = east_north_m(np.array(camera.lonlat), self.lonlat)
         return np.ravel(camera.project(places_m, self._heights_m) - self._points)
+
+    def calibration(self, free_values: Floats) -> Calibration:
+        return Calibration(self.camera(free_values), self.residuals_px(free_values).reshape(-1, 2))
 
     def is_plausible(self, free_values: Floats) -> bool:
         camera = self.camera(free_values)
