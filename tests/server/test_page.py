@@ -1,13 +1,11 @@
-"""The page, in real Chromium. Set HULLSIGHT_SCREENSHOTS to a folder to keep pictures of it."""
+"""The page of `serve`, in real Chromium."""
 
-import os
 import re
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import LAPTOP, checked_page, chromium, drag, screenshot
 from support.formats import put
 from support.rtsp import wait_until
 from support.scripted import UTM, read_rows, sea, write_raster
@@ -18,20 +16,14 @@ import hullsight
 from hullsight import Ships
 from hullsight.imagery.sources import Source
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
-LAPTOP = {"width": 1366, "height": 768}
 SELECTED = "[aria-selected=true]"
 HULLS = [(100, 100, 80, 16, 0), (450, 300, 120, 20, 90), (250, 220, 40, 10, 45)]
 OVERHEAD, SHORE = Scripted(), Scripted(False, ("cargo", "ship", "offshore supply vessel"))
-expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
 def context():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with chromium() as browser:
         yield browser.new_context(viewport=LAPTOP)
 
 
@@ -53,28 +45,13 @@ def client(server):
 
 @pytest.fixture
 def page(context, client):
-    """Fails the test on a script error, or on a request to anywhere else."""
-    opened, faults = context.new_page(), []
-    opened.set_default_timeout(20_000)
-    opened.on("pageerror", lambda error: faults.append(error))
-    opened.on(
-        "request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url)
-    )
-    yield opened
-    for one in context.pages:
-        one.close()
-    assert faults == []
+    with checked_page(context) as opened:
+        yield opened
 
 
 @pytest.fixture
 def scene(tmp_path):
     return write_raster(tmp_path / "port.tif", sea(600, 400, HULLS), **UTM)
-
-
-def screenshot(page, name):
-    if folder := os.environ.get("HULLSIGHT_SCREENSHOTS"):
-        page.wait_for_timeout(700)
-        page.screenshot(path=Path(folder, f"{name}.png"))
 
 
 def address(client, job):
@@ -108,13 +85,6 @@ def locator_of_pixels(page, width, height):
         area["x"] + area["width"] / 2 + (x - width / 2) * scale,
         area["y"] + area["height"] / 2 + (y - height / 2) * scale,
     )
-
-
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=3)
-    page.mouse.up()
 
 
 def expect_shape(client, job, number, kind, values):

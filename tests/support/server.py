@@ -30,10 +30,14 @@ def serving(folder, detector=None, token=None, max_upload_mb=50, shore=None):
 
     with patch.object(jobs, "load_detector", scripted):
         service = jobs.JobService(folder, (), max_upload_mb)
-    with service, socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(
-            uvicorn.Config(create_app(service, Access(token)), log_level="error", lifespan="off")
-        )
+    with service, client_of(create_app(service, Access(token))) as client:
+        yield client
+
+
+@contextmanager
+def client_of(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off"))
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -1,27 +1,11 @@
-import { ApiError, report, request } from "./api.js";
-import { $, instead, toast } from "./common.js";
+import { report } from "./api.js";
+import { toast } from "./common.js";
 import { hideHome, showHome } from "./home.js";
 import { Results } from "./results.js";
 import { Review } from "./review.js";
+import "./session.js";
 
 let review = null;
-
-addEventListener("unhandledrejection", (event) => {
-  if (event.reason instanceof ApiError) event.preventDefault();
-  report(event.reason);
-});
-
-$("sign-in").onsubmit = instead(async () => {
-  try {
-    await request("session", "POST", { token: $("token").value });
-    location.reload();
-  } catch (error) {
-    $("sign-in-error").textContent = error.status === 401 ? "That is not the token." : error.message;
-  }
-});
-// There is nothing behind the dialog to go back to.
-$("sign-in").oncancel = (event) => event.preventDefault();
-$("sign-in").onclose = () => $("sign-in").showModal();
 
 /** Replaces the job's entry in the history, or Back would lead to it and bounce off again. */
 function leave(error) {
