@@ -16,7 +16,6 @@ from support.toy_sets import QUICK
 
 import hullsight
 from hullsight.ablation.grid import Grid, synergies
-from hullsight.ablation.matches import METRICS, ImageMatches
 from hullsight.ablation.plots import synergy
 from hullsight.ablation.results import measure
 from hullsight.ablation.slices import kinds_of_ship
@@ -26,6 +25,7 @@ from hullsight.datasets.classes import choose_classes
 from hullsight.datasets.dataset import Label, Sample
 from hullsight.datasets.reading import read_dataset
 from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.image_matches import METRICS, ImageMatches
 from hullsight.evaluation.prediction import Prediction
 from hullsight.evaluation.scoring import score
 from hullsight.imagery.scene import ArrayScene

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hullsight.ablation.matches import METRICS
 from hullsight.ablation.slices import ALL
 from hullsight.ablation.statistics import Difference, Score, Table
+from hullsight.evaluation.image_matches import METRICS
 
 TITLES = dict(zip(METRICS, ("precision", "recall", "F1", "mAP50", "mAP50-95"), strict=True))
 _VERDICTS = {None: "unknown: one seed", False: "no", True: "yes"}

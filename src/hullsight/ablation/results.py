@@ -13,13 +13,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from hullsight.ablation import slices
-from hullsight.ablation.matches import ImageMatches
 from hullsight.core.classes import class_key
 from hullsight.core.errors import InputError
 from hullsight.core.geometry import Pixels
 from hullsight.datasets.dataset import Sample
 from hullsight.evaluation.comparison import Comparison
 from hullsight.evaluation.curves import MatchAccumulator
+from hullsight.evaluation.image_matches import ImageMatches
 from hullsight.evaluation.prediction import Prediction, predict
 from hullsight.evaluation.scoring import LOWEST_SCORE
 from hullsight.imagery.scene import ArrayScene, Picture, Scene, Window

@@ -8,12 +8,11 @@ from pydantic import BaseModel
 from scipy import stats
 
 from hullsight.ablation.grid import Row
-from hullsight.ablation.matches import METRICS
 from hullsight.ablation.results import Result
 from hullsight.ablation.slices import ALL, SLICES
 from hullsight.core.geometry import Floats
-
-RESAMPLES = 1000
+from hullsight.evaluation.bootstrap import percentile_interval, resample_weights
+from hullsight.evaluation.image_matches import METRICS
 
 
 class Difference(BaseModel):
@@ -63,9 +62,7 @@ def tabulate(
 ) -> Table:
     """The first row is the baseline."""
     first = next(iter(results.values()))[0]
-    count = len(first.matches[ALL].labels)
-    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    weights = np.vstack([np.ones(count), drawn]).T.copy()
+    weights = resample_weights(np.arange(len(first.matches[ALL].labels)))
     ships = {name: int(first.matches[name].labels.sum()) for name in SLICES}
     scores: dict[Row, dict[str, dict[str, Score]]] = {row: {} for row in results}
     for name in filter(ships.get, SLICES):
@@ -101,7 +98,7 @@ def compare(rows: Sequence[Floats]) -> list[Score]:
         difference = None
         if row is not rows[0]:
             gaps = row.mean(0) - rows[0].mean(0)
-            low, high = np.nanquantile(gaps[1:], [0.025, 0.975])
+            low, high = percentile_interval(gaps)
             noise = exceeds = None
             if freedom:
                 error = pooled * math.sqrt(1 / len(row) + 1 / len(rows[0]))

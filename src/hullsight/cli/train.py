@@ -69,4 +69,11 @@ def train(
         processes=processes,
         **settings,
     )
-    log.info("Done. Use it with: hullsight detect IMAGE -m %s", folder)
+    from hullsight.training.outcome import COMPARISON_NAME, Outcome  # slow to import
+
+    comparison = folder / COMPARISON_NAME
+    if (
+        not comparison.exists()
+        or Outcome.model_validate_json(comparison.read_bytes()).verdict != "worse"
+    ):
+        log.info("Done. Use it with: hullsight detect IMAGE -m %s", folder)

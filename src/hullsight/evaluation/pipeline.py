@@ -12,8 +12,10 @@ from hullsight.core.errors import InputError
 from hullsight.datasets.classes import ClassChoice, choose_classes
 from hullsight.datasets.dataset import Dataset
 from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.differences import Evidence, Paired, Scored
 from hullsight.evaluation.prediction import Prediction, predict
 from hullsight.evaluation.results_file import read_results
+from hullsight.evaluation.scenes import scenes_of
 from hullsight.evaluation.scoring import LOWEST_SCORE, Evaluation, score
 from hullsight.inference.detector import Detector
 
@@ -70,13 +72,37 @@ class Benchmark:
         return self._chosen(images, sorted({name for one in images for name in one.ships.classes}))
 
     def score(self, predicted: Predicted, confidence: float | None) -> Evaluation:
-        images, untyped = predicted.images, self._untyped
-        names, _ = split_untyped([*self._classes, *predicted.classes], untyped)
-        if self._ignore_types:
-            images, names, untyped = [_typeless(one) for one in images], ["ship"], set()
-        evaluation = score([Comparison(one, untyped) for one in images], names, confidence)
-        evaluation.report.unreadable = self.unreadable
+        evaluation = score(self._compared(predicted), self._names(predicted.classes), confidence)
+        evaluation.report.unreadable = list(dict.fromkeys(self.unreadable))
         return evaluation
+
+    def against_first(self, models: Sequence[tuple[Predicted, float]]) -> list[Paired]:
+        """How each model after the first differs from it. Each comes with its confidence."""
+        samples = [one.sample for one in models[0][0].images]
+        if any(
+            [one.sample.path for one in model.images] != [one.path for one in samples]
+            for model, _ in models
+        ):
+            raise InputError(
+                "\n".join([*self.unreadable, "the models did not see the same images"])
+            )
+        if self._ignore_types:
+            samples = [_typeless(one).sample for one in models[0][0].images]
+        evidence, names = Evidence(samples, scenes_of(samples)), self._names(())
+        first, *others = (
+            evidence.measure(Scored(self._compared(predicted), confidence), names)
+            for predicted, confidence in models
+        )
+        return [evidence.compare(first, other) for other in others]
+
+    def _compared(self, predicted: Predicted) -> list[Comparison]:
+        if self._ignore_types:
+            return [Comparison(_typeless(one)) for one in predicted.images]
+        return [Comparison(one, self._untyped) for one in predicted.images]
+
+    def _names(self, predicted: Sequence[str]) -> list[str]:
+        names, _ = split_untyped([*self._classes, *predicted], self._untyped)
+        return ["ship"] if self._ignore_types else names
 
     def _chosen(self, images: Sequence[Prediction], classes: Sequence[str]) -> Predicted:
         if self._choice:

@@ -12,17 +12,16 @@ from hullsight.core.classes import class_key, split_untyped
 from hullsight.core.errors import InputError
 from hullsight.core.geometry import DIRECTION
 from hullsight.datasets.classes import choose_classes
-from hullsight.datasets.dataset import Sample
+from hullsight.datasets.dataset import Dataset, Sample
 from hullsight.datasets.reading import read_dataset
 from hullsight.imagery.sources import RASTER_SUFFIXES, Source, is_photo, thumbnail
 from hullsight.models.architecture import Architecture
 from hullsight.models.metadata import FORMAT_VERSION, View
-from hullsight.training.recipe import Recipe
+from hullsight.training.hold_out import hold_out
+from hullsight.training.recipe import EVERY_SOURCE, Recipe
 from hullsight.util.progress import Progress
 
 log = logging.getLogger(__name__)
-
-_HELD_OUT_ONE_IN = 10
 
 
 class RunConfig(BaseModel):
@@ -55,6 +54,10 @@ class TrainingData:
     def samples(self) -> list[Sample]:
         return self.train + self.val
 
+    def scored(self, recipe: Recipe) -> list[Sample]:
+        """The validation images. Against a loose label, a right box would be a false positive."""
+        return [one for one in self.val if not recipe.is_loose(one.origins)] or self.val
+
     def evident_view(self) -> View:
         """Only from above are images georeferenced, or do keels point up and down the image."""
         keels = [label for one in self.train for label in one.labels if label.keel is not None]
@@ -73,18 +76,33 @@ def load_training_data(
     class_choice: str | None = None,
     known_classes: Sequence[str] = (),
 ) -> TrainingData:
-    """`known_classes` are the starting model's."""
+    datasets = read_training_sets(paths, class_choice)
+    return pool_training_data(datasets, recipe, class_choice, known_classes)
+
+
+def read_training_sets(paths: Sequence[Path], class_choice: str | None) -> list[Dataset]:
     datasets = choose_classes([read_dataset(path) for path in paths], class_choice)
     for dataset in datasets:
         if "train" not in dataset.splits:
             raise InputError(
                 f"{dataset.path}: has no train split, only {', '.join(dataset.splits)}"
             )
+    return datasets
+
+
+def pool_training_data(
+    datasets: Sequence[Dataset],
+    recipe: Recipe,
+    class_choice: str | None,
+    known_classes: Sequence[str],
+) -> TrainingData:
+    """`known_classes` are the starting model's."""
     train = [sample for dataset in datasets for sample in dataset.splits["train"]]
     val = [sample for dataset in datasets for sample in dataset.splits.get("val", ())]
     known = {name for one in train + val for name in one.origins}
-    for setting, named in (("repeats", recipe.repeats), ("mined", recipe.mined)):
-        if unknown := set(named) - known:
+    mined = set(recipe.mined) - {EVERY_SOURCE}
+    for setting, named in (("repeats", set(recipe.repeats)), ("mined", mined)):
+        if unknown := named - known:
             raise InputError(f"{setting}: no image has a source or folder named {min(unknown)}")
     train, val = (
         [one for one in samples if recipe.repeats_of(one.origins)] for samples in (train, val)
@@ -97,9 +115,10 @@ def load_training_data(
     ]
     train, val = (_without_damaged(samples, unreadable) for samples in (train, val))
     if not any(not label.ignored for sample in train for label in sample.labels):
-        raise InputError(f"{', '.join(map(str, paths))}: no labelled ships to train on")
+        paths = ", ".join(str(dataset.path) for dataset in datasets)
+        raise InputError(f"{paths}: no labelled ships to train on")
     if not any(sample.labels for sample in val):
-        train, val = _hold_out(train)
+        train, val = hold_out(train, few=recipe.gentle)
     names = [name for dataset in datasets for name in dataset.classes]
     keys, known_keys = set(map(class_key, names)), set(map(class_key, known_classes))
     # Data that shares no class with the model names ships in another way altogether.
@@ -129,14 +148,3 @@ def _without_damaged(samples: list[Sample], unreadable: list[str]) -> list[Sampl
             unreadable.append(str(error))
         progress.advance()
     return sound
-
-
-def _hold_out(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
-    if sum(bool(sample.labels) for sample in samples) < _HELD_OUT_ONE_IN:
-        log.warning("Too few images to hold any out: the scores shown are of the training images")
-        return samples, samples
-    ordered = sorted(samples, key=lambda sample: not sample.labels)
-    val = ordered[::_HELD_OUT_ONE_IN]
-    log.warning("No validation labels: holding out %d of the training images", len(val))
-    del ordered[::_HELD_OUT_ONE_IN]
-    return ordered, val

@@ -15,6 +15,7 @@ from hullsight.exporting.onnx_export import export_onnx
 from hullsight.networks.checkpoints import load_network
 from hullsight.networks.network import Network
 from hullsight.training import hardware
+from hullsight.training.before_after import BeforeAfter, log_outcome
 from hullsight.training.box_losses import check_box_loss
 from hullsight.training.config import RunConfig, TrainingData
 from hullsight.training.data.mining import mine
@@ -27,21 +28,29 @@ log = logging.getLogger(__name__)
 
 
 def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, new: bool) -> None:
-    """Trains to the last epoch, and exports the best weights."""
+    """Trains to the last epoch, exports the best weights and compares them with the parent."""
     check_box_loss(config.architecture.box_loss)
     fabric = make_fabric(config, device)
     folder = RunFolder(path)
     # Built before the folder is, so that a bad backbone or parent leaves nothing behind.
     resuming = not new and folder.last.exists()
+    parent = config.parent if new else folder.start or config.parent
     network = (
-        Network(config.architecture, len(config.classes)) if resuming else initial_network(config)
+        Network(config.architecture, len(config.classes))
+        if resuming
+        else initial_network(config, parent)
     )
     with folder.locked():
         if new:
             folder.require_unused()
             folder.write_config(config)
-        if config.parent and config.recipe.mined and not folder.false_positives.exists():
-            folder.write_false_positives(mine(config.parent, data.train, config.recipe))
+        if parent and not resuming and not folder.start:
+            folder.keep_start(parent)
+        start = folder.start
+        folder.write_progress("preparing", 0)
+        before_after = BeforeAfter(start, config, data) if start else None
+        if start and config.recipe.mined and not folder.false_positives.exists():
+            folder.write_false_positives(mine(start, data.train, config.recipe))
         log.info(
             "Training %s on %d images, validating on %d, view: %s",
             *(config.architecture.name, len(data.train), len(data.val), config.recipe.view),
@@ -52,6 +61,14 @@ def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, ne
             cause = str(error).strip().splitlines()[-1]
             raise TrainingError(f"{path}: a training process failed: {cause}") from error
         export_onnx(*load_network(folder.best), folder.export)
+        if start and before_after:
+            folder.write_progress("comparing", 1)
+            outcome = before_after.judge(folder.export)
+            if outcome.reverted:
+                export_onnx(*load_network(start), folder.export)
+            folder.write_outcome(outcome)
+            log_outcome(outcome)
+        folder.write_progress("done", 1)
 
 
 def make_fabric(config: RunConfig, device: str) -> Fabric:

@@ -2,26 +2,36 @@
 
 import filecmp
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from hullsight.core.classes import UNTYPED_NAMES, class_key, is_vessel
 from hullsight.core.errors import InputError, TrainingError
+from hullsight.datasets.dataset import Dataset
 from hullsight.datasets.digests import content_digest_of, digest_of
 from hullsight.inference.loading import read_metadata
 from hullsight.models.architecture import Architecture
 from hullsight.models.metadata import ModelMetadata
-from hullsight.training.config import RunConfig, TrainingData, load_training_data
+from hullsight.training.config import (
+    RunConfig,
+    TrainingData,
+    load_training_data,
+    pool_training_data,
+    read_training_sets,
+)
 from hullsight.training.launching import launch
-from hullsight.training.recipe import INHERITED_SETTINGS, load_recipe
+from hullsight.training.recipe import INHERITED_SETTINGS, Recipe, load_recipe
 from hullsight.training.run_folder import RunFolder
 from hullsight.util.files import StrPath
 
 log = logging.getLogger(__name__)
 
 _MIN_SHIPS_FOR_CONFIDENCE = 200
+_FEW_IMAGES, _MAX_FEW_IMAGES = "few-images", 200
+_GENERIC_NAMES = {"ship", "ships", "boat", "boats", "vessel", "vessels"}
 
 
 @dataclass(frozen=True)
@@ -61,15 +71,10 @@ def _planned(request: Request) -> tuple[RunConfig, TrainingData]:
         architecture = parent.architecture.switched(request.switches)
     else:
         raise InputError("give `arch` to train from scratch, or `from_model` to fine-tune a model")
-    settings = dict(request.settings)
-    if parent and not request.recipe:
-        settings = parent.model_dump(include=INHERITED_SETTINGS) | settings
-    recipe = load_recipe(request.recipe or ("fine-tune" if parent else "default"), settings)
-    if recipe.mined and not parent:
-        raise InputError("mined: needs `from_model`, the model whose false positives to find")
-    data = load_training_data(
-        request.data, recipe, request.classes, parent.classes if parent else ()
-    )
+    datasets = read_training_sets(request.data, request.classes)
+    recipe = _chosen_recipe(request, parent, architecture, datasets)
+    _require_parent(recipe, parent, architecture)
+    data = pool_training_data(datasets, recipe, request.classes, parent.classes if parent else ())
     _require_hull_labels(architecture, parent, data)
     views = (recipe.view, parent.view if parent else "unknown", data.evident_view())
     inherited_terms = parent.terms if parent else ""
@@ -102,6 +107,41 @@ def _planned(request: Request) -> tuple[RunConfig, TrainingData]:
     return config, data
 
 
+def _chosen_recipe(
+    request: Request,
+    parent: ModelMetadata | None,
+    architecture: Architecture,
+    datasets: Sequence[Dataset],
+) -> Recipe:
+    if not parent or request.recipe not in (None, "", _FEW_IMAGES):
+        return load_recipe(request.recipe or "default", request.settings)
+    implied = parent.model_dump(include=INHERITED_SETTINGS)
+    few = sum(len(dataset.splits["train"]) for dataset in datasets) <= _MAX_FEW_IMAGES
+    if not request.recipe and not (few and architecture == parent.architecture):
+        return load_recipe("fine-tune", implied | dict(request.settings))
+    if "epochs" in request.settings:
+        implied["epoch_megapixels"] = 0
+    # A lone "boat" says nothing of types, and is no reason to unlearn them.
+    keys = {class_key(name) for dataset in datasets for name in dataset.classes}
+    types = {class_key(name) for name in parent.classes if is_vessel(name)}
+    generic = keys & _GENERIC_NAMES - types
+    if len(generic) == 1 and len(types) > 1 and not request.classes:
+        implied["untyped"] = (*UNTYPED_NAMES, *generic)
+    return load_recipe(_FEW_IMAGES, implied | dict(request.settings))
+
+
+def _require_parent(
+    recipe: Recipe, parent: ModelMetadata | None, architecture: Architecture
+) -> None:
+    for setting in ("mined", "gentle", "distil_weight", "blend"):
+        if not getattr(recipe, setting):
+            continue
+        if not parent:
+            raise InputError(f"{setting}: needs `from_model`, the model to start from")
+        if setting != "mined" and architecture != parent.architecture:
+            raise InputError(f"{setting}: needs the starting model's architecture, unchanged")
+
+
 def _require_hull_labels(
     architecture: Architecture, parent: ModelMetadata | None, data: TrainingData
 ) -> None:
@@ -118,7 +158,8 @@ def _require_hull_labels(
 def _resumed(request: Request, folder: RunFolder) -> tuple[RunConfig, TrainingData]:
     config = folder.read_config()
     named = Architecture.named(request.arch) if request.arch else config.architecture
-    kept = {} if request.recipe else dict(config.recipe)
+    implied = not request.recipe or (request.recipe == _FEW_IMAGES and config.recipe.gentle)
+    kept = dict(config.recipe) if implied else {}
     recipe = load_recipe(request.recipe or "default", {**kept, **request.settings})
     architecture = named.switched(request.switches, version_1=config.format_version == 1)
     asked = dict(architecture) | dict(recipe)

@@ -39,6 +39,7 @@ INHERITED_SETTINGS = {
     "second_look",
     "coarse_gain",
 }
+EVERY_SOURCE = "*"
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -46,6 +47,7 @@ class Recipe(Settings):
     """`default.yaml` explains each setting, and supplies those that are not given."""
 
     epochs: PositiveInt
+    epoch_megapixels: float = Field(ge=0, le=1e5)
     image_size: int = Field(ge=64, le=4096, multiple_of=32)
     batch_size: PositiveInt
     seed: int = Field(ge=0, lt=2**32)
@@ -55,6 +57,8 @@ class Recipe(Settings):
     repeats: dict[str, Annotated[float, Field(ge=0, le=1000)]]
     mined: tuple[str, ...]
     keep_classes: bool
+    gentle: bool
+    blend: Fraction
     favour_small: bool
     auto_exposure: bool
     pool_types: bool
@@ -68,6 +72,7 @@ class Recipe(Settings):
     class_weight: NonNegativeFloat
     dfl_weight: NonNegativeFloat
     hull_weight: NonNegativeFloat
+    distil_weight: NonNegativeFloat
 
     optimiser: Annotated[Literal["muon", "adamw", "sgd"], ANY_CASE]
     learning_rate: PositiveFloat
@@ -118,7 +123,7 @@ class Recipe(Settings):
         return not origins.isdisjoint(self.loose)
 
     def is_mined(self, origins: Set[str]) -> bool:
-        return not origins.isdisjoint(self.mined)
+        return EVERY_SOURCE in self.mined or not origins.isdisjoint(self.mined)
 
     def repeats_of(self, origins: Set[str]) -> float:
         return math.prod(times for name, times in self.repeats.items() if name in origins)

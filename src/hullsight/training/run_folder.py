@@ -11,9 +11,10 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from hullsight.core.errors import OutputError, TrainingError, validating
-from hullsight.models.metadata import BEST_NAME, EXPORT_NAME, LAST_NAME
+from hullsight.models.metadata import BEST_NAME, EXPORT_NAME, LAST_NAME, MAX_MODEL_MB
 from hullsight.training.config import RunConfig
 from hullsight.training.data.mining import HardNegative
+from hullsight.training.outcome import COMPARISON_NAME, PROGRESS_NAME, Outcome, RunProgress, Stage
 from hullsight.util.csv_dialect import csv_text
 from hullsight.util.files import (
     MAX_JSON_MB,
@@ -40,9 +41,19 @@ class RunFolder:
         self.curves = path / "curves.png"
         self.batch_image = path / "batch.jpg"
         self.false_positives = path / "false-alarms.json"
+        self.progress = path / PROGRESS_NAME
+        self.comparison = path / COMPARISON_NAME
         self.last = path / LAST_NAME
         self.best = path / BEST_NAME
         self.export = path / EXPORT_NAME
+
+    @property
+    def start(self) -> Path | None:
+        """The run's copy of its starting model, whose own file may be replaced or removed."""
+        return next(self.path.glob("start.*"), None)
+
+    def keep_start(self, parent: Path) -> None:
+        write_bytes(self.path / f"start{parent.suffix}", read_bytes(parent, MAX_MODEL_MB))
 
     def require_unused(self) -> None:
         if self.config.exists():
@@ -78,6 +89,12 @@ class RunFolder:
 
     def write_false_positives(self, found: list[HardNegative]) -> None:
         write_bytes(self.false_positives, _FALSE_POSITIVES.dump_json(found, indent=1))
+
+    def write_progress(self, stage: Stage, fraction: float) -> None:
+        write_text(self.progress, RunProgress(stage=stage, fraction=fraction).model_dump_json())
+
+    def write_outcome(self, outcome: Outcome) -> None:
+        write_text(self.comparison, outcome.model_dump_json(indent=1))
 
     def write_metrics(self, history: Sequence[EpochRow]) -> None:
         names = list({name: None for row in history for name in row})

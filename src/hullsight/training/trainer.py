@@ -1,10 +1,12 @@
 """The training loop of one process."""
 
+import copy
 import json
 import logging
 import time
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 import cv2
 import torch
@@ -14,6 +16,7 @@ from torch.utils.data import DataLoader
 
 from hullsight.core.errors import TrainingError
 from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.differences import counted
 from hullsight.evaluation.prediction import predict
 from hullsight.evaluation.scoring import LOWEST_SCORE, Report, score
 from hullsight.inference.backends.pytorch import torch_proposer
@@ -23,7 +26,7 @@ from hullsight.networks import checkpoints
 from hullsight.networks.complexity import count_gflops, count_parameters
 from hullsight.networks.network import Network
 from hullsight.networks.timm_backbone import TimmBackbone
-from hullsight.training import plots
+from hullsight.training import anchoring, plots
 from hullsight.training.config import RunConfig, TrainingData
 from hullsight.training.data.loader import Batch, Batches, Targets
 from hullsight.training.losses import detection_losses
@@ -43,13 +46,15 @@ _OPTIMISER = f"{checkpoints.TRAINER_PREFIX}optimiser/"
 _SCALER_KEY = "hullsight_scaler"
 
 
-def initial_network(config: RunConfig) -> Network:
+def initial_network(config: RunConfig, parent: Path | None) -> Network:
     torch.manual_seed(config.recipe.seed)
-    inherited = config.parent and checkpoints.load_weights(config.parent)[1].architecture.backbone
+    inherited = parent and checkpoints.load_weights(parent)[1].architecture.backbone
     download = inherited != config.architecture.backbone
     network = Network(config.architecture, len(config.classes), download=download)
-    if config.parent:
-        checkpoints.transfer(config.parent, network, config.classes)
+    if parent:
+        checkpoints.transfer(parent, network, config.classes)
+    if parent and config.recipe.gentle:
+        anchoring.seed_new_types(network, config.classes, parent)
     return network
 
 
@@ -76,6 +81,7 @@ class Trainer:
             network.backbone.freeze(recipe.frozen_stride)
         self._network = network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._ema = EMA(network, recipe.ema_decay)
+        self._teacher = self._load_teacher() if recipe.distil_weight or recipe.blend else None
         fast_bf16 = getattr(fabric.strategy.precision, "precision", "") == "bf16-mixed"
         optimiser = build_optimiser(network, recipe, fast_bf16)
         self._model, self._optimiser = fabric.setup(network, optimiser)
@@ -92,7 +98,7 @@ class Trainer:
             loaders=max(self._workers, 1),
         )
         self._history: list[EpochRow] = []
-        self._logged = 0
+        self._logged, self._reported_s = 0, 0.0
 
     def run(self) -> None:
         if self._folder.last.exists():
@@ -126,7 +132,7 @@ class Trainer:
             self._history.append(row)
             if self._fabric.is_global_zero:
                 self._save()
-                log.info("Epoch %d/%d: %s", epoch, epochs, _summary(row))
+                log.info("Epoch %d/%d: %s", epoch, epochs, _summary(row, len(self._data.val)))
         if self._fabric.is_global_zero:
             self._write_history()
 
@@ -140,6 +146,11 @@ class Trainer:
         targets = Targets(*(part.to(device, non_blocking=early) for part in batch.targets))
         predictions = self._model(images)
         losses = detection_losses(predictions, targets, self._config.architecture, self._recipe)
+        if self._teacher and self._recipe.distil_weight:
+            with self._fabric.autocast():
+                taught = self._teacher(images)
+            distilled = anchoring.distillation_loss(predictions, taught, targets)
+            losses["distil"] = self._recipe.distil_weight * distilled
         # SGD's customary rates assume a loss that is summed over the batch.
         weight = self._recipe.batch_size if self._recipe.optimiser == "sgd" else 1
         self._fabric.backward(torch.stack(list(losses.values())).sum() * weight)
@@ -154,12 +165,23 @@ class Trainer:
         self._ema.update(step)
         return {name: part.detach() for name, part in losses.items()}
 
+    def _load_teacher(self) -> Network:
+        if not self._folder.start:
+            raise TrainingError(f"{self._folder.path}: its copy of the starting model is gone")
+        teacher = self._ema.network
+        if self._folder.last.exists():
+            teacher = initial_network(self._config, self._folder.start)
+        teacher = copy.deepcopy(teacher).eval().requires_grad_(False)
+        return teacher.to(self._fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
     def _train_epoch(
         self, epoch: int, steps: Iterator[tuple[int, Batch]], progress: Progress
     ) -> EpochRow:
         # Seeded here, so that a backbone's dropout is the same after a resume.
         torch.manual_seed((self._recipe.seed << 32) + (epoch << 12) + self._fabric.global_rank)
         self._model.train()
+        if self._recipe.gentle:
+            anchoring.freeze_norm_statistics(self._network)
         totals: EpochRow = {}
         for step, batch in steps:
             losses = self.step(batch, step)
@@ -168,10 +190,16 @@ class Trainer:
             for name, mean in zip(losses, means.tolist(), strict=True):
                 totals[f"{name}_loss"] = totals.get(f"{name}_loss", 0) + mean
             if self._fabric.is_global_zero:
-                progress.advance()
+                self._advance(progress)
         self._require_finite(list(self._network.state_dict().values()), "weights")
         row = {name: total / self._batches.steps_per_epoch for name, total in totals.items()}
         return row | {"learning_rate": max(group["lr"] for group in self._optimiser.param_groups)}
+
+    def _advance(self, progress: Progress) -> None:
+        progress.advance()
+        if time.monotonic() - self._reported_s >= 1:
+            self._reported_s = time.monotonic()
+            self._folder.write_progress("training", progress.done / progress.total)
 
     def _has_stalled(self) -> bool:
         validated = [row for row in self._history if "map50" in row]
@@ -193,20 +221,23 @@ class Trainer:
         """Scores the averaged weights as `detect` runs them, and keeps them if they are best."""
         if not self._fabric.is_global_zero:
             return {}
-        report = self._score()
+        network = self._ema.network
+        if self._teacher and self._recipe.blend:
+            network = anchoring.blended(network, self._teacher, self._recipe.blend)
+        report = self._score(network)
         self._metadata = self._metadata.model_copy(update={"confidence": report.confidence})
-        row = report.model_dump(include={"precision", "recall", "f1", "map50", "map50_95"})
+        # Where no label has a type, there is no mean over the types.
+        scores = report if report.labels else report.any_type
+        row = scores.model_dump(include={"precision", "recall", "f1", "map50", "map50_95"})
         if _fitness(row) >= max(map(_fitness, self._history), default=0):
-            state = self._ema.network.state_dict()
+            state = network.state_dict()
             checkpoints.save_tensors(self._folder.best, state, self._metadata.properties())
         return row | {"confidence": report.confidence}
 
-    def _score(self) -> Report:
-        propose = torch_proposer(self._ema.network, self._fabric.autocast)
+    def _score(self, network: Network) -> Report:
+        propose = torch_proposer(network, self._fabric.autocast)
         detector = NetworkDetector(self._metadata, propose)
-        # Against a loose label, a right box would count as a false positive.
-        exact = [one for one in self._data.val if not self._recipe.is_loose(one.origins)]
-        predictions = predict(exact or self._data.val, detector, LOWEST_SCORE)
+        predictions = predict(self._data.scored(self._recipe), detector, LOWEST_SCORE)
         comparisons = [Comparison(one, self._data.untyped) for one in predictions]
         return score(comparisons, self._config.classes, self._recipe.confidence).report
 
@@ -256,9 +287,10 @@ def _fitness(row: EpochRow) -> float:
     return row.get("map50", 0) + row.get("map50_95", 0)
 
 
-def _summary(row: EpochRow) -> str:
+def _summary(row: EpochRow, val_images: int) -> str:
     loss = sum(value for name, value in row.items() if name.endswith("_loss"))
     text = f"loss {loss:.3f}, {row['train_s']:.0f} s"
     if "map50" in row:
         text += f", val mAP50 {row['map50']:.3f}, mAP50-95 {row['map50_95']:.3f}"
+        text += f" on {counted(val_images, 'image')}"
     return text

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hullsight.core.geometry import Indices, Pixels
+from hullsight.core.geometry import Indices, Pixels, box_sides
 from hullsight.datasets.dataset import Sample
 from hullsight.imagery.scene import ArrayScene, Window
 from hullsight.imagery.sources import RASTER_SUFFIXES, Source
@@ -29,6 +29,7 @@ from hullsight.training.recipe import Recipe
 _OPEN_FILE_BYTES = 16 << 20
 # A large image gives one crop an epoch for each this many images' worth of its area.
 _AREA_PER_CROP = 1.5
+_SHIPS_ACROSS_CROP, _MIN_CROP_PX = 2, 192
 
 
 class Targets(NamedTuple):
@@ -80,7 +81,10 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self._cache: OrderedDict[int, tuple[Example, int]] = OrderedDict()
         self._cache_bytes_left = recipe.cache_gb * 2**30 / loaders
         self._crop_totals = np.cumsum([self._crops(one) for one in samples])
-        self._epoch_size = max(round(self._crop_totals[-1]), 1)
+        if recipe.gentle and recipe.sampling == "crop":
+            self._recipe = recipe.model_copy(update={"image_size": self._fitting_side()})
+        crops = recipe.epoch_megapixels * 1e6 / self._recipe.image_size**2 or self._crop_totals[-1]
+        self._epoch_size = max(round(crops), 1)
         self.steps_per_epoch = math.ceil(self._epoch_size / recipe.batch_size)
         self._order = (-1, np.zeros(0, np.intp))
         self._hard_negatives = hard_negatives
@@ -170,12 +174,21 @@ class Batches(torch.utils.data.Dataset[Batch]):
             self._cache_bytes_left += self._cache.popitem(last=False)[1][1]
         return self._cache[index][0]
 
-    def _crops(self, sample: Sample) -> float:
+    def _scale(self, sample: Sample) -> tuple[float, float]:
         pixel_m = None
         if sample.path.suffix.lower() in RASTER_SUFFIXES:
             with Source(sample.path).open() as scene:
                 pixel_m = scene.pixel_size_m
-        across, down = self._tiling.finest_scale(sample.width, sample.height, pixel_m)
+        return self._tiling.finest_scale(sample.width, sample.height, pixel_m)
+
+    def _fitting_side(self) -> int:
+        """Small ships get small crops, and so more of them are seen in the same time."""
+        sides = [box_sides(one.boxes).max(1) * max(self._scale(one)) for one in self._samples]
+        wanted_px = max(_SHIPS_ACROSS_CROP * np.quantile(np.concatenate(sides), 0.9), _MIN_CROP_PX)
+        return min(math.ceil(wanted_px / 32) * 32, self._recipe.image_size)
+
+    def _crops(self, sample: Sample) -> float:
+        across, down = self._scale(sample)
         area = sample.width * across * sample.height * down / self._recipe.image_size**2
         # Further crops would only show the same ships and more empty water.
         most = sum(not label.ignored for label in sample.labels) * self._recipe.crops_per_ship

@@ -1,5 +1,6 @@
 # Another recipe need only name the settings in which it differs from this one.
 epochs: 100
+epoch_megapixels: 0      # an epoch shows this many million pixels; 0 makes it one pass over the data
 image_size: 416          # side of a training image, a multiple of 32
 batch_size: 16           # over all processes
 seed: 0
@@ -7,8 +8,10 @@ view: unknown            # overhead or shore; unknown asks the starting model, t
 untyped: [other, unknown]  # class names that mean "a ship, type unknown"
 loose: []                # sources or folders whose boxes are loose: they teach what a ship is, but not its size
 repeats: {}              # for a source or a folder, how often an epoch shows it, such as 3 or 0.5; 0 leaves it out
-mined: []                # fully labelled sources or folders, in which to find the starting model's false positives
+mined: []                # fully labelled sources or folders, in which to find the starting model's false positives; "*" is all
 keep_classes: false      # keep the starting model's classes that the data lacks
+gentle: false            # for few images: batch norm's statistics stay, crops fit the ships, and a worse result is undone
+blend: 0                 # share of the starting model's weights in the result
 favour_small: false      # teach small ships scores as high as large ones'
 auto_exposure: false     # stretch each 8-bit image as rasters are, in training and whenever the model runs
 pool_types: false        # the model scores a ship by the odds of all its types together; the weights are the same
@@ -22,6 +25,7 @@ box_weight: 7.5          # the weights of the loss's terms
 class_weight: 0.5
 dfl_weight: 1.5
 hull_weight: 1
+distil_weight: 0         # holds the outputs that no label speaks of to the starting model's
 
 optimiser: muon          # or adamw, sgd
 learning_rate: 0.004

@@ -1,4 +1,4 @@
-"""A run's hits and misses image by image, so that it can be scored on any resample of them."""
+"""A model's hits and misses image by image, so that it can be scored on any resample of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,0 +1,30 @@
+# The default when training starts from a model and has at most 200 images. It takes a fixed time.
+gentle: true
+epochs: 6
+epoch_megapixels: 40
+batch_size: 8
+keep_classes: true
+mined: ["*"]
+false_alarms: 0.2
+class_weight: 1
+distil_weight: 1
+blend: 0.2
+optimiser: adamw
+learning_rate: 0.0003
+backbone_rate: 0.3
+weight_decay: 0
+warmup_epochs: 0.3
+final_rate_factor: 0.1
+frozen_stride: 4
+validate_every: 9999
+background: 0.1
+mosaic: 0.3
+calm_share: 0
+scale: [0.7, 1.5]
+overview: 0.08
+stretch: 0.15
+colour: 0.35
+other_sensors: 0.2
+weather: 0.1
+captions: 0
+zoom_out: 0
