@@ -19,7 +19,7 @@ import hullsight
 from hullsight.datasets.dataset import Sample
 from hullsight.datasets.reading import read_dataset
 from hullsight.datasets.writing import write_dataset
-from hullsight.evaluation.differences import Ranking
+from hullsight.evaluation.differences import ModelComparison
 from hullsight.util.malloc import keep_freed_memory
 
 IMAGES = 20
@@ -51,14 +51,14 @@ def write_case(data: Path, case: str, folder: Path) -> None:
     write_dataset(replace(dataset, splits={"train": train, "test": test}), folder, "coco")
 
 
-def show(name: str, ranking: Ranking) -> None:
-    (paired,) = ranking.against_first.values()
+def show(name: str, compared: ModelComparison) -> None:
+    (paired,) = compared.against_first.values()
     for one in paired.differences:
         print(
             f"{name} ({paired.images} images, {paired.ships} ships), {one.metric}: {one.before:.3f}"
             f" to {one.after:.3f}, {one.value:+.3f} ({one.low:+.3f} to {one.high:+.3f})"
         )
-    for model, report in ranking.reports.items():
+    for model, report in compared.reports.items():
         print(
             f"  {model}: precision {report.precision:.3f}, recall {report.recall:.3f}, "
             f"{report.false_positives_per_image:.2f} false positives an image",

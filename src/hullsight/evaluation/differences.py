@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -47,18 +47,11 @@ class Paired(BaseModel):
     caveats: list[str]
 
 
-class Ranking(BaseModel):
+class ModelComparison(BaseModel):
     """Each model's report, and how each after the first differs from the first."""
 
     reports: dict[str, Report]
     against_first: dict[str, Paired]
-
-
-class Scored(NamedTuple):
-    """A model's detections against the labels, image by image, and its confidence."""
-
-    comparisons: Sequence[Comparison]
-    confidence: float
 
 
 class Evidence:
@@ -74,16 +67,18 @@ class Evidence:
         self._repeated, self._scenes = len(samples) - len(distinct), len(set(scenes.tolist()))
         self._weights = np.array_split(resample_weights(groups), _PARTS, axis=1)
 
-    def measure(self, model: Scored, classes: Sequence[str]) -> dict[str, Floats]:
+    def measure(
+        self, images: Sequence[Comparison], classes: Sequence[str], confidence: float
+    ) -> dict[str, Floats]:
         """Each metric on the images and on their resamples. Without `classes`, types are aside."""
-        images, keys = model.comparisons, [class_key(name) for name in classes]
+        keys = [class_key(name) for name in classes]
         metrics: dict[str, Floats] = {}
         if keys:
             typed = ImageMatches.of([[one.match_class(key) for key in keys] for one in images])
-            metrics = self._resampled(typed, model.confidence, _NAMES)
+            metrics = self._resampled(typed, confidence, _NAMES)
         if len(keys) != 1 or any(one.untyped.any() for one in images):
             pooled = ImageMatches.of([[one.match_any_type()] for one in images])
-            metrics |= self._resampled(pooled, model.confidence, {"map50": ANY_TYPE})
+            metrics |= self._resampled(pooled, confidence, {"map50": ANY_TYPE})
         return metrics
 
     def compare(self, before: dict[str, Floats], after: dict[str, Floats]) -> Paired:

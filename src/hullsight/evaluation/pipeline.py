@@ -12,7 +12,7 @@ from hullsight.core.errors import InputError
 from hullsight.datasets.classes import ClassChoice, choose_classes
 from hullsight.datasets.dataset import Dataset
 from hullsight.evaluation.comparison import Comparison
-from hullsight.evaluation.differences import Evidence, Paired, Scored
+from hullsight.evaluation.differences import Evidence, Paired
 from hullsight.evaluation.prediction import Prediction, predict
 from hullsight.evaluation.results_file import read_results
 from hullsight.evaluation.scenes import scenes_of
@@ -24,10 +24,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Predicted:
-    """Every image's detections, and the classes that they could have had."""
+    """Every image's detections, the classes that they could have had, and their confidence."""
 
     images: Sequence[Prediction]
     classes: Sequence[str]
+    confidence: float | None
 
 
 class Benchmark:
@@ -55,59 +56,57 @@ class Benchmark:
         if not self._labelled:
             log.warning("The %s split has no labels, so every detection is a false positive", named)
 
-    def run(self, detector: Detector, confidence: float) -> Predicted:
+    def run(self, detector: Detector, confidence: float | None) -> Predicted:
         if self._labelled and not self._ignore_types:
             self._check_classes(self._renamed(detector.classes))
+        confidence = detector.confidence if confidence is None else confidence
         min_score = min(confidence, LOWEST_SCORE)
         images = predict(self._samples, detector, min_score, unreadable=self.unreadable)
         if not images:
             raise InputError("\n".join(self.unreadable))
-        return self._chosen(images, detector.classes)
+        self._samples = [one.sample for one in images]  # so the next model skips the unreadable
+        return self._chosen(images, detector.classes, confidence)
 
-    def read(self, results: Path) -> Predicted:
+    def read(self, results: Path, confidence: float | None) -> Predicted:
         samples = [one for name in self._splits for one in self._whole.splits[name]]
         given = read_results(results, samples, self._whole)
         by_path = {one.path: ships for one, ships in zip(samples, given, strict=True)}
         images = [Prediction(sample, by_path[sample.path]) for sample in self._samples]
-        return self._chosen(images, sorted({name for one in images for name in one.ships.classes}))
+        classes = sorted({name for one in images for name in one.ships.classes})
+        return self._chosen(images, classes, confidence)
 
-    def score(self, predicted: Predicted, confidence: float | None) -> Evaluation:
-        evaluation = score(self._compared(predicted), self._names(predicted.classes), confidence)
-        evaluation.report.unreadable = list(dict.fromkeys(self.unreadable))
+    def score(self, predicted: Predicted) -> Evaluation:
+        names = self._names(predicted.classes)
+        evaluation = score(self._compared(predicted.images), names, predicted.confidence)
+        evaluation.report.unreadable = self.unreadable
         return evaluation
 
-    def against_first(self, models: Sequence[tuple[Predicted, float]]) -> list[Paired]:
-        """How each model after the first differs from it. Each comes with its confidence."""
-        samples = [one.sample for one in models[0][0].images]
-        if any(
-            [one.sample.path for one in model.images] != [one.path for one in samples]
-            for model, _ in models
-        ):
-            raise InputError(
-                "\n".join([*self.unreadable, "the models did not see the same images"])
-            )
+    def against_first(self, models: Sequence[Predicted]) -> list[Paired]:
+        """How each model after the first differs from it, on the images that all could read."""
+        shared, samples = set(self._samples), self._samples
         if self._ignore_types:
-            samples = [_typeless(one).sample for one in models[0][0].images]
-        evidence, names = Evidence(samples, scenes_of(samples)), self._names(())
-        first, *others = (
-            evidence.measure(Scored(self._compared(predicted), confidence), names)
-            for predicted, confidence in models
-        )
-        return [evidence.compare(first, other) for other in others]
+            samples = [_typeless(one).sample for one in models[-1].images]
+        evidence, measured = Evidence(samples, scenes_of(samples)), []
+        for model in models:
+            comparisons = self._compared([one for one in model.images if one.sample in shared])
+            measured.append(evidence.measure(comparisons, self._names(()), model.confidence or 0))
+        return [evidence.compare(measured[0], other) for other in measured[1:]]
 
-    def _compared(self, predicted: Predicted) -> list[Comparison]:
+    def _compared(self, images: Sequence[Prediction]) -> list[Comparison]:
         if self._ignore_types:
-            return [Comparison(_typeless(one)) for one in predicted.images]
-        return [Comparison(one, self._untyped) for one in predicted.images]
+            return [Comparison(_typeless(one)) for one in images]
+        return [Comparison(one, self._untyped) for one in images]
 
     def _names(self, predicted: Sequence[str]) -> list[str]:
         names, _ = split_untyped([*self._classes, *predicted], self._untyped)
         return ["ship"] if self._ignore_types else names
 
-    def _chosen(self, images: Sequence[Prediction], classes: Sequence[str]) -> Predicted:
+    def _chosen(
+        self, images: Sequence[Prediction], classes: Sequence[str], confidence: float | None
+    ) -> Predicted:
         if self._choice:
             images = [one._replace(ships=self._choice.apply(one.ships)) for one in images]
-        return Predicted(images, self._renamed(classes))
+        return Predicted(images, self._renamed(classes), confidence)
 
     def _renamed(self, names: Sequence[str]) -> list[str]:
         return self._choice.names(names) if self._choice else list(names)

@@ -8,7 +8,7 @@ import numpy as np
 from hullsight.core.classes import class_key
 from hullsight.core.geometry import Floats
 from hullsight.evaluation.comparison import Comparison
-from hullsight.evaluation.differences import Evidence, Paired, Scored, counted
+from hullsight.evaluation.differences import Evidence, Paired, counted
 from hullsight.evaluation.prediction import predict
 from hullsight.evaluation.scenes import repeats_of, scenes_of
 from hullsight.evaluation.scoring import LOWEST_SCORE
@@ -53,7 +53,7 @@ class BeforeAfter:
         detector = load_detector(model)
         predictions = predict(self._val, detector, LOWEST_SCORE)
         comparisons = [Comparison(one, self._untyped) for one in predictions]
-        return self._evidence.measure(Scored(comparisons, detector.confidence), self._classes)
+        return self._evidence.measure(comparisons, self._classes, detector.confidence)
 
     def _caveats(self) -> list[str]:
         count, caveats = len(self._val), []
