@@ -69,7 +69,7 @@ def train(
         processes=processes,
         **settings,
     )
-    from hullsight.training.outcome import COMPARISON_NAME, Outcome  # slow to import
+    from hullsight.evaluation.outcome import COMPARISON_NAME, Outcome  # slow to import
 
     comparison = folder / COMPARISON_NAME
     if (

@@ -9,12 +9,12 @@ from hullsight.core.classes import class_key
 from hullsight.core.geometry import Floats
 from hullsight.evaluation.comparison import Comparison
 from hullsight.evaluation.differences import Evidence, Paired, counted
+from hullsight.evaluation.outcome import Outcome
 from hullsight.evaluation.prediction import predict
 from hullsight.evaluation.scenes import repeats_of, scenes_of
 from hullsight.evaluation.scoring import LOWEST_SCORE
 from hullsight.inference.loading import load_detector, read_metadata
 from hullsight.training.config import RunConfig, TrainingData
-from hullsight.training.outcome import Outcome
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from hullsight.datasets.dataset import Sample
+from hullsight.evaluation.outcome import MIN_IMAGES
 from hullsight.evaluation.scenes import in_sequence, scenes_of
-from hullsight.training.outcome import MIN_IMAGES
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from hullsight.core.errors import OutputError, TrainingError, validating
+from hullsight.evaluation.outcome import COMPARISON_NAME, PROGRESS_NAME, Outcome, RunProgress, Stage
 from hullsight.models.metadata import BEST_NAME, EXPORT_NAME, LAST_NAME, MAX_MODEL_MB
 from hullsight.training.config import RunConfig
 from hullsight.training.data.mining import HardNegative
-from hullsight.training.outcome import COMPARISON_NAME, PROGRESS_NAME, Outcome, RunProgress, Stage
 from hullsight.util.csv_dialect import csv_text
 from hullsight.util.files import (
     MAX_JSON_MB,

@@ -1,4 +1,4 @@
-"""What a run tells other programs: `progress.json` and `comparison.json`. It needs no PyTorch."""
+"""What a training run tells other programs: `progress.json` and `comparison.json`."""
 
 from typing import Literal
 
