@@ -22,6 +22,7 @@ from hullsight.cli import (
     serve,
     track,
     train,
+    watch,
 )
 from hullsight.cli.command import Command
 from hullsight.core.errors import HullsightError
@@ -38,6 +39,7 @@ app = typer.Typer(
 app.command(cls=Command)(demo.demo)
 app.command(cls=Command)(detect.detect)
 app.command(cls=Command)(track.track)
+app.command(cls=Command)(watch.watch)
 app.command(cls=Command)(train.train)
 app.command("eval", cls=Command)(evaluate.evaluate)
 app.command(cls=Command)(info.info)
