@@ -197,8 +197,11 @@ def read_site_file(path: Path) -> SiteFile:
     try:
         return SiteFile.read(path)
     except InputError as error:
-        # A misplaced URL may be quoted as a key, and the cause holds the whole input.
-        raise InputError(redact(str(error))) from None
+        # A line that is mistyped may hold a password, and the error's cause holds the whole input.
+        message = re.sub(r"'.*'(?= has no colon)", "this line", str(error))
+        message = re.sub(r"""(not valid YAML: .*?) ['"].{2,}['"]$""", r"\1", message)
+        message = re.sub(r"(?<=password)[:=_]\S.*?(?=: Extra| is given)", " ...", redact(message))
+        raise InputError(message) from None
 
 
 def _zone(name: str) -> ZoneInfo | None:
