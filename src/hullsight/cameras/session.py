@@ -65,7 +65,7 @@ class TrackingSession:
         self._last, step = moment.times, self._step(moment)
         if self._blind:
             self._tracker.hold(moment.time_s, self._size)
-            self._retire(step, None)
+            self._retire(step, self._size if isinstance(moment, Frame) else None)
         if isinstance(moment, Frame):
             self._blind = False
             self._follow_size(moment.size)

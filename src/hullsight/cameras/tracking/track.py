@@ -7,13 +7,18 @@ import numpy as np
 
 from hullsight.cameras.tracking.checkpoint import Checkpoint, scalars
 from hullsight.cameras.tracking.kalman import BoxMotion
+from hullsight.cameras.video.frames import Size
 from hullsight.core import geometry
-from hullsight.core.geometry import Floats
+from hullsight.core.geometry import Flags, Floats
 
 # One good score among hundreds of faint ones is chance.
 _MIN_CONFIDENT_FRACTION = 0.1
 # M-of-N confirmation: video gives a rock or a house endless tries at one good score.
 _M, _N = 3, 5
+# A detector's box ends this near the edge that cuts its ship.
+_EDGE_PX, _EDGE_FRACTION = 4, 0.01
+_NEARLY_OUT_FRACTION = 1 / 3
+_IS_LOW = np.array([True, True, False, False])
 
 
 class Track:
@@ -23,6 +28,8 @@ class Track:
         self.id: int | None = None
         self.motion = BoxMotion(box, time_s)
         self.first_box = self.box = box
+        # The box around all its detections, and their largest width and height.
+        self._swept, self._largest_px = box, geometry.box_sides(box)
         self.first_s = self.seen_s = time_s
         # When it was last detected or occluded.
         self.accounted_s = time_s
@@ -35,7 +42,9 @@ class Track:
     def checkpoint(self) -> Checkpoint:
         return {
             "scalars": scalars(self),
-            "boxes": [self.first_box.tolist(), self.box.tolist()],
+            "boxes": [
+                one.tolist() for one in (self.first_box, self.box, self._swept, self._largest_px)
+            ],
             "votes": dict(self.votes),
             "motion": self.motion.checkpoint(),
         }
@@ -44,7 +53,7 @@ class Track:
     def restored(cls, stored: Checkpoint) -> Self:
         track = cls(np.array(stored["boxes"][0]), 0)
         vars(track).update(stored["scalars"])
-        track.box = np.array(stored["boxes"][1])
+        track.box, track._swept, track._largest_px = map(np.array, stored["boxes"][1:])
         track.votes.update(stored["votes"])
         track.motion.restore(stored["motion"])
         return track
@@ -73,9 +82,26 @@ class Track:
     def type(self) -> str:
         return max(self.votes, key=self.votes.__getitem__)
 
+    def leaving(self, size: Size | None) -> Flags:
+        """For x and y: whether it was last seen cut by an edge that it has travelled to."""
+        if size is None:
+            return np.zeros(2, bool)
+        margin_px = np.maximum(_EDGE_PX, _EDGE_FRACTION * np.array(size))
+        travel_px = self._largest_px / 2
+        low = (self.box[:2] < margin_px) & (self._swept[2:] - self.box[2:] > travel_px)
+        high = (size - self.box[2:] < margin_px) & (self.box[:2] - self._swept[:2] > travel_px)
+        return np.asarray(low | high)
+
+    def is_nearly_out(self, size: Size | None) -> bool:
+        """Its box shrinks as it leaves, so the filter may never predict it outside."""
+        shrunk = geometry.box_sides(self.box) < _NEARLY_OUT_FRACTION * self._largest_px
+        return bool((self.leaving(size) & shrunk).any())
+
     def hit(self, box: Floats, score: float, kind: str, time_s: float, *, confident: bool) -> None:
         self.box, self.score, self.occluded = box, score, False
         self.seen_s = self.accounted_s = time_s
+        self._swept = np.where(_IS_LOW, np.minimum(self._swept, box), np.maximum(self._swept, box))
+        self._largest_px = np.maximum(self._largest_px, box[2:] - box[:2])
         self.hits += 1
         self._confident_hits += confident
         self._recent.append(confident)

@@ -14,7 +14,7 @@ from hullsight.cameras.tracking.rules import Rules
 from hullsight.cameras.tracking.track import Track
 from hullsight.cameras.video.frames import Size
 from hullsight.core import geometry
-from hullsight.core.geometry import Floats
+from hullsight.core.geometry import Flags, Floats
 from hullsight.core.ships import Ships
 
 # A track is confirmed by this many hits, this much score, and this age or travel.
@@ -80,6 +80,7 @@ class Tracker:
             if not tracks or not rows:
                 continue
             costs = (_iou_costs if by_iou else _gated_costs)(tracks, ships.boxes[rows], time_s)
+            costs[_too_far_inside(tracks, ships.boxes[rows], size)] = _NO_MATCH
             if faint:
                 costs[self.rules.outgrows(tracks, ships.boxes[rows])] = _NO_MATCH
             for index, column in _assign(costs):
@@ -190,7 +191,16 @@ class Tracker:
 
 def _has_left(track: Track, time_s: float, size: Size | None) -> bool:
     box = track.motion.box_at(time_s)
-    return size is not None and not geometry.box_areas(box.clip(0, size * 2)) > 0
+    outside = size is not None and not geometry.box_areas(box.clip(0, size * 2)) > 0
+    return outside or track.is_nearly_out(size)
+
+
+def _too_far_inside(tracks: list[Track], boxes: Floats, size: Size | None) -> Flags:
+    """[tracks, boxes]: the jumpy boxes of a ship at the edge widen its gate to the whole image."""
+    last = np.array([track.box for track in tracks])[:, None]
+    apart_px = np.maximum(boxes[:, :2] - last[..., 2:], last[..., :2] - boxes[:, 2:])
+    far = apart_px > np.array([track.mean_length_px for track in tracks])[:, None, None]
+    return np.asarray((far & np.array([track.leaving(size) for track in tracks])[:, None]).any(2))
 
 
 def _gated_costs(tracks: list[Track], boxes: Floats, time_s: float) -> Floats:
