@@ -1,9 +1,9 @@
 """A long run of `hullsight watch`: python benchmarks/soak.py VIDEO REPORT [--minutes 120]
 
 Two cameras loop a strip of VIDEO through MediaMTX, and events go to Mosquitto. Cameras and the
-broker drop out, the site file is edited, and the service is killed with a boat on the line. Passages
-in SQLite and at a subscriber are held against the times at which the boats are known to cross.
-The defaults describe two-boats-crossing.mp4, whose crossings were read off its frames.
+broker drop out, the site file is edited, and the service is killed with a boat on the line.
+Passages in SQLite and at a subscriber are held against the times at which the boats are known to
+cross. The defaults describe two-boats-crossing.mp4, whose crossings were read off its frames.
 """
 
 import argparse

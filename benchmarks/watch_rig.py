@@ -1,4 +1,4 @@
-"""What the benchmarks of `hullsight watch` share: cameras that loop a clip, and the real servers."""
+"""What the benchmarks of `hullsight watch` share: cameras that loop a clip, and real servers."""
 
 import math
 import sys
