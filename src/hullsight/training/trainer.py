@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 
 _MAX_GRADIENT_NORM = 10.0
 _MAX_WORKERS = 8
+# Drawing the curves can take longer than an epoch on a small dataset.
+_REDRAW_S = 10.0
 _LIVE = f"{checkpoints.TRAINER_PREFIX}live/"
 _OPTIMISER = f"{checkpoints.TRAINER_PREFIX}optimiser/"
 _SCALER_KEY = "hullsight_scaler"
@@ -68,6 +70,7 @@ class Trainer:
         folder: RunFolder,
     ) -> None:
         self._fabric, self._config, self._data, self._folder = fabric, config, data, folder
+        self._drawn_s = time.monotonic()
         recipe = self._recipe = config.recipe
         self._metadata = ModelMetadata(
             architecture=config.architecture,
@@ -134,7 +137,7 @@ class Trainer:
                 self._save()
                 log.info("Epoch %d/%d: %s", epoch, epochs, _summary(row, len(self._data.val)))
         if self._fabric.is_global_zero:
-            self._write_history()
+            self._write_history(draw=True)
 
     def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """One update of the weights. Returns the parts of the loss."""
@@ -249,13 +252,15 @@ class Trainer:
         properties = self._metadata.properties() | history_properties(self._history)
         properties[_SCALER_KEY] = json.dumps(self._fabric.strategy.precision.state_dict())
         checkpoints.save_tensors(self._folder.last, tensors, properties)
-        self._write_history()
+        self._write_history(draw=time.monotonic() - self._drawn_s >= _REDRAW_S)
 
-    def _write_history(self) -> None:
+    def _write_history(self, *, draw: bool) -> None:
         self._folder.write_metrics(self._history)
         write_events(self._folder.tensorboard, self._history, start=self._logged)
         self._logged = len(self._history)
-        plots.draw_curves(self._folder.curves, self._history)
+        if draw:
+            plots.draw_curves(self._folder.curves, self._history)
+            self._drawn_s = time.monotonic()
 
     def _restore(self) -> None:
         tensors, properties = checkpoints.load_tensors(self._folder.last)
