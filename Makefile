@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-LOWEST_EXTRAS ?= train,video,serve,openvino,stac
+EXTRAS := train,video,serve,watch,openvino,ray,stac
+LOWEST_EXTRAS ?= $(EXTRAS)
+# uv installs several times as fast as pip, but must be told of the indexes that pip is set to add.
+UV_INSTALL = UV_INDEX="$$($(PYTHON) -m pip config get global.extra-index-url 2>/dev/null)" \
+	$(BIN)/uv pip install --quiet -p .venv --index-strategy unsafe-first-match -c constraints.txt
 
 .PHONY: install demo lint test test-lowest bench overhead shore view-classifier
 
@@ -9,9 +13,10 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[train,video,serve,openvino,ray,stac,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt uv
 # The tests' oracle for track scores. Its own choice of OpenCV would clash with ours.
-	$(BIN)/pip install --quiet -c constraints.txt --no-deps trackeval
+	$(UV_INSTALL) --no-deps trackeval
+	$(UV_INSTALL) --compile-bytecode -e '.[$(EXTRAS),dev]'
 	touch $@
 
 demo: install
@@ -23,16 +28,17 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# Three workers keep two cores busy, since many tests wait for a stream, a server or a browser.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # The stated minimum version of every dependency, through a smoke test.
 test-lowest:
 	$(PYTHON) -m venv --clear .lowest
-	.lowest/bin/pip install --quiet uv
+	.lowest/bin/pip install --quiet -c constraints.txt uv
 	.lowest/bin/uv pip install -q -p .lowest --resolution lowest-direct -e '.[$(LOWEST_EXTRAS)]'
 	.lowest/bin/uv pip install -q -p .lowest pytest pytest-timeout hypothesis httpx
-	.lowest/bin/pytest tests/test_smoke.py
+	PYTHONDONTWRITEBYTECODE= .lowest/bin/pytest tests/test_smoke.py
 
 .peers/.installed: benchmarks/peer-requirements.txt
 	$(PYTHON) -m venv .peers

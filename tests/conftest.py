@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,31 @@ from hullsight.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# These start first, so that no worker is left alone with a slow file at the end.
+SLOWEST_FIRST = (
+    "scenes/test_cluster", "training/test_runs", "cameras/test_tracks", "networks/", "ablation/",
+    "server/", "cameras/", "test_", "training/", "inference/", "api/",
+)  # fmt: skip
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps the garbage collector off the imports' objects: each pass took half a second."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        name = item.nodeid.removeprefix("tests/")
+        return [*map(name.startswith, SLOWEST_FIRST), True].index(True)
+
+    items.sort(key=rank)
 
 
 class Outcome(NamedTuple):
