@@ -109,27 +109,28 @@ class Soak:
         self.options.report.write_text("\n".join(lines) + "\n")
 
     def _against_truth(self, passages: list[sqlite3.Row]) -> list[str]:
-        due, found, unmatched = Counter[str](), Counter[str](), list(passages)
+        """A crossing in a gap is counted when the video is back. The surest are matched first."""
+        due, found, unmatched, truths = Counter[str](), Counter[str](), list(passages), []
         for name, camera in self.cameras.items():
             loops_s = np.arange(camera.start_s, time.time(), camera.length_s)
             for true_s in np.add.outer(loops_s, self.options.crossings).ravel():
                 near = [(a, b) for a, b in self.gaps[name] if a - NEAR_S < true_s < b + NEAR_S]
+                latest_s = min(max([true_s, *(b for _, b in near)]), true_s + camera.length_s)
                 longest_s = max((b - a for a, b in near), default=0)
-                kind = "near a gap of under 20 s" if longest_s < LONG_S else "near a longer gap"
-                if any(a + NEAR_S < true_s < b - NEAR_S and b - a >= LONG_S for a, b in near):
-                    kind = "deep inside a longer gap"
-                kind = kind if near else "in steady video"
-                latest_s = max([true_s, *(b for a, b in near if b - a < LONG_S)]) + NEAR_S
-                fitting = (
-                    one
-                    for one in unmatched
-                    if (one["camera"], one["direction"]) == (name, self.options.direction)
-                    and true_s - 2 < one["utc_s"] < latest_s
-                )
-                if match := next(fitting, None):
-                    unmatched.remove(match)
-                if match or self.start_s < true_s < min(time.time() - NEAR_S, self.end_s):
-                    due[kind], found[kind] = due[kind] + 1, found[kind] + bool(match)
+                truths.append((longest_s, name, true_s, latest_s + NEAR_S))
+        for longest_s, name, true_s, latest_s in sorted(truths):
+            kind = "in or near a gap of " + ("under 20 s" if longest_s < LONG_S else "20 s or more")
+            kind = kind if longest_s else "in steady video"
+            fitting = (
+                one
+                for one in unmatched
+                if (one["camera"], one["direction"]) == (name, self.options.direction)
+                and true_s - 2 < one["utc_s"] < latest_s
+            )
+            if match := next(fitting, None):
+                unmatched.remove(match)
+            if match or self.start_s < true_s < min(time.time() - NEAR_S, self.end_s):
+                due[kind], found[kind] = due[kind] + 1, found[kind] + bool(match)
         lines = [f"True crossings {kind}: {found[kind]} counted of {due[kind]}" for kind in due]
         return [*sorted(lines), f"Passages without a true crossing: {len(unmatched)}"]
 

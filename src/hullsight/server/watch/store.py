@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -108,7 +108,9 @@ class Store:
 
     @property
     def free_bytes(self) -> int:
-        return shutil.disk_usage(self.path.parent).free
+        with suppress(OSError):  # the folder may have been unmounted
+            return shutil.disk_usage(self.path.parent).free
+        return 0
 
     @property
     def size_bytes(self) -> int:
@@ -127,8 +129,6 @@ class Store:
     def record(self, batch: Batch) -> None:
         """It never fails: what cannot be written waits, without its pictures, for `flush`."""
         with self._lock:
-            if batch.pictures and not self.has_room_for_pictures():
-                batch.pictures = {}
             if batch.checkpoint:
                 for earlier in self._unstored:
                     if earlier.camera == batch.camera:
@@ -144,22 +144,25 @@ class Store:
 
     def flush(self) -> None:
         with self._lock:
-            while self._unstored:
+            if not self._unstored:
+                return
+            with_pictures = self.has_room_for_pictures() and not self.failure
+            try:
                 try:
-                    self._write(self._unstored)
+                    self._write(with_pictures=with_pictures)
                 except OutputError as error:
-                    if not any(batch.pictures for batch in self._unstored):
-                        if not self.failure:
-                            log.error("%s. Events wait in memory until it works again", error)
-                        self.failure = str(error)
-                        return
+                    if not with_pictures:
+                        raise
+                    self._write(with_pictures=False)
                     log.warning("%s. A picture is left out", error)
-                    for batch in self._unstored:
-                        batch.pictures = {}
-                else:
-                    if self.failure:
-                        log.info("%s: can be written again", self.path)
-                    self._unstored, self.failure = [], None
+            except OutputError as error:
+                if not self.failure:
+                    log.error("%s. Events wait in memory until it works again", error)
+                self.failure = str(error)
+            else:
+                if self.failure:
+                    log.info("%s: can be written again", self.path)
+                self._unstored, self.failure = [], None
 
     def has_room_for_pictures(self) -> bool:
         stopped = self.free_bytes < self.min_free_bytes
@@ -194,24 +197,32 @@ class Store:
             self.last_seq: int = row[0] if row else 0
             self.changed.notify_all()
 
-    def _write(self, batches: Sequence[Batch]) -> None:
+    def _write(self, *, with_pictures: bool) -> None:
         # A power cut may lose the latest checkpoints, but no event.
-        durable = any(batch.events for batch in batches)
+        durable = any(batch.events for batch in self._unstored)
         with self.transaction() as database:
             database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            for batch in batches:
-                _insert(database, batch)
+            for batch in self._unstored:
+                _insert(database, batch, with_pictures=with_pictures)
         if durable:
             self._note_last_seq()
 
 
-def _insert(database: sqlite3.Connection, batch: Batch) -> None:
+def _insert(database: sqlite3.Connection, batch: Batch, *, with_pictures: bool) -> None:
     camera, places = batch.camera, ", ".join(f":{name}" for name in EVENT_FIELDS)
     database.executemany(
         f"INSERT INTO events ({', '.join(EVENT_FIELDS)}) VALUES ({places})", batch.events
     )
     database.executemany(
-        "REPLACE INTO pictures SELECT seq, ?2 FROM events WHERE id = ?1", batch.pictures.items()
+        "REPLACE INTO pictures SELECT seq, ?2 FROM events WHERE id = ?1",
+        batch.pictures.items() if with_pictures else (),
+    )
+    # A ship that was not seen again after a restart ends with its earlier picture.
+    database.executemany(
+        "INSERT OR IGNORE INTO pictures SELECT (SELECT seq FROM events WHERE id = :id), jpeg"
+        " FROM events JOIN pictures USING (seq) WHERE camera = :camera AND track_id = :track_id"
+        " ORDER BY seq DESC LIMIT 1",
+        [event for event in batch.events if with_pictures and event["id"] not in batch.pictures],
     )
     database.executemany(
         "UPDATE events SET (class, mmsi, name) = (:class, :mmsi, :name)"
