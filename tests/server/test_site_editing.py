@@ -4,11 +4,11 @@ import random
 import re
 
 import pytest
-from hullsight.server.watch.site_file import read_site_file
 
 from hullsight.core.errors import InputError
 from hullsight.server.schemas import NotReadyError
 from hullsight.server.watch.site_editing import Layout, layout_of, save_layout, stored_camera
+from hullsight.server.watch.site_file import read_site_file
 
 SITE = """\
 Harbour cameras

@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cv2
 import numpy as np
 import pytest
-from hullsight.server.watch.service import WatchService
-from hullsight.server.watch.store import Batch, new_event
 
 from hullsight.server.auth import Access
 from hullsight.server.watch.app import create_app
+from hullsight.server.watch.service import WatchService
+from hullsight.server.watch.store import Batch, new_event
 from support.rtsp import wait_until
 from support.scripted import BlobDetector
 from support.server import client_of

@@ -66,9 +66,6 @@ class Layout(Landmarks):
             names = [shape.name for shape in getattr(self, kind)]
             if twice := {name for name in names if names.count(name) > 1}:
                 raise ValueError(f"two {kind} are called '{min(twice)}'")
-        for line in self.lines:
-            if line.directions and line.directions[0] == line.directions[1]:
-                raise ValueError(f"both directions of line '{line.name}' have the same name")
         return self
 
 
@@ -84,14 +81,22 @@ def stored_camera(path: Path, name: str) -> CameraFile:
 
 
 def layout_of(file: CameraFile, frame_size: Size) -> Layout:
+    """Unchecked, since a file may hold more than the page may send."""
     return Layout.model_construct(
         revision=_revision(file),
         image_width=file.image_width or frame_size[0],
         image_height=file.image_height or frame_size[1],
         landmarks=list(file.landmarks),
-        masks=[Area(name=name, points=points) for name, points in file.masks.items()],
-        zones=[Area(name=name, points=points) for name, points in file.zones.items()],
-        lines=[CountingLine(name=name, **line.model_dump()) for name, line in file.lines.items()],
+        masks=[
+            Area.model_construct(name=name, points=points) for name, points in file.masks.items()
+        ],
+        zones=[
+            Area.model_construct(name=name, points=points) for name, points in file.zones.items()
+        ],
+        lines=[
+            CountingLine.model_construct(name=name, **line.model_dump())
+            for name, line in file.lines.items()
+        ],
     )
 
 

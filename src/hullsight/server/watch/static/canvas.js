@@ -7,6 +7,8 @@ const ARROW_PX = 44;
 const HIT_PX = 14;
 const PASSIVE = { interactive: false, keyboard: false };
 
+export const isTouch = () => matchMedia("(pointer: coarse)").matches;
+
 export class Canvas {
   #picture;
 
@@ -16,7 +18,9 @@ export class Canvas {
     const crs = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(stretch, 0, 1, 0) });
     this.bounds = L.latLngBounds([0, 0], toLatLng(size));
     const options = { crs, zoomSnap: 0, minZoom: -6, maxZoom: 4, maxBounds: this.bounds.pad(1), zoomAnimation: false };
-    this.map = L.map("map", { ...options, attributionControl: false, doubleClickZoom: false });
+    this.map = L.map("map", { ...options, attributionControl: false, zoomControl: false, doubleClickZoom: false });
+    // Fingers pinch, and on a phone the buttons would cover a corner of the frame.
+    if (!isTouch()) L.control.zoom({ position: "bottomright" }).addTo(this.map);
     this.map.fitBounds(this.bounds, { padding: [18, 18], animate: false });
     this.layer = L.layerGroup().addTo(this.map);
     this.showFrame(image);

@@ -91,7 +91,8 @@ function chart(rows, periods, field, series) {
       Object.assign(column.appendChild(element("i")).style, { height: `${(100 * count) / top}%`, background: colourOf(name, series) });
     }
     const showsHour = every < 24 && !["", "00:00"].includes(hourOf(period));
-    if (index % every === 0) column.dataset.label = showsHour ? hourOf(period) : dayLabel(period);
+    const isDue = hourOf(period) && every < 24 ? parseInt(hourOf(period)) % every === 0 && hourOf(periods[index - 1] ?? "") !== hourOf(period) : index % every === 0;
+    if (isDue) column.dataset.label = showsHour ? hourOf(period) : dayLabel(period);
     return column;
   });
   const key = distinct(rows, field).map((name) => {

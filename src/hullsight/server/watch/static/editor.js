@@ -2,7 +2,7 @@
 import { api, ApiError } from "./shared/api.js";
 import { $, instead, singleClick, toast } from "./shared/common.js";
 import { toLatLng, toPixel } from "./shared/picture.js";
-import { Canvas } from "./canvas.js";
+import { Canvas, isTouch } from "./canvas.js";
 import { Grips, nudged } from "./grips.js";
 import { isLocated, Layout, MIN_POINTS } from "./layout.js";
 import { Panel } from "./panel.js";
@@ -77,7 +77,9 @@ export class Editor {
     this.#refitSoon();
     const located = layout.ofKind("landmark").filter(isLocated);
     const fitted = this.#fit.landmarks?.length === located.length ? this.#fit.landmarks : [];
-    const fit = { ...this.#fit, ofLandmark: new Map(fitted.map((one, index) => [located[index], one])) };
+    // The server numbers only those that have coordinates.
+    const advice = this.#fit.advice?.replace(/(?<=(?:landmark|number) )\d+/g, (number) => layout.labelOf(located[number - 1]) ?? number);
+    const fit = { ...this.#fit, advice, ofLandmark: new Map(fitted.map((one, index) => [located[index], one])) };
     canvas.draw(layout, fit, sketch);
     this.grips.show(layout.selected);
     this.panel.show(fit);
@@ -141,7 +143,7 @@ export class Editor {
     this.#sketch = this.#cursor = null;
     this.show();
     // On a phone that would open the keyboard over the picture.
-    if (!matchMedia("(pointer: coarse)").matches) $(kind === "landmark" ? "latitude" : "shape-name").select();
+    if (!isTouch()) $(kind === "landmark" ? "latitude" : "shape-name").select();
   }
 
   #undo() {

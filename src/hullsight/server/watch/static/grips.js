@@ -71,7 +71,7 @@ export class Grips {
   }
 
   #marker(title, { kind, point }) {
-    const icon = L.divIcon({ className: `handle ${kind}`, iconSize: [14, 14] });
+    const icon = L.divIcon({ className: `handle ${kind} of-${this.shape.kind}`, iconSize: [14, 14] });
     const marker = L.marker(toLatLng(point), { icon, title, draggable: kind !== "insert", zIndexOffset: kind === "corner" ? 2000 : 1000 });
     marker.on("dragstart", () => {
       this.dragged = marker;

@@ -57,7 +57,7 @@ export class Layout {
   }
 
   labelOf(shape) {
-    return shape.kind === "landmark" ? String(this.ofKind("landmark").indexOf(shape) + 1) : shape.name;
+    return shape?.kind === "landmark" ? String(this.ofKind("landmark").indexOf(shape) + 1) : shape?.name;
   }
 
   /** Call it before a change. Changes in a row with the same `step` are undone together. */

@@ -79,9 +79,10 @@ export class Panel {
       name.textContent = `${isLandmark ? "Landmark " : ""}${layout.labelOf(shape)}`;
       note.textContent = !isLandmark ? shape.kind : !isLocated(shape) ? "needs coordinates" : error ? `off by ${error} px` : "";
       button.ariaCurrent = shape === layout.selected;
-      button.onclick = () => {
+      button.onclick = ({ detail }) => {
         layout.selected = shape;
         this.onChange();
+        if (detail === 0) $("map").querySelector(".handle").focus();
       };
     });
   }
