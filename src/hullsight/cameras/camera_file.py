@@ -16,7 +16,7 @@ FieldOfView = Annotated[float, Field(gt=0, lt=180)]
 
 POSE = ("longitude", "latitude", "height_m", "bearing_deg", "tilt_deg")
 _LENS = ("horizontal_fov_deg", "vertical_fov_deg", "fx")
-_MIN_LANDMARKS = 4
+MIN_LANDMARKS = 4
 
 
 class Landmark(Settings):
@@ -99,8 +99,8 @@ class CameraFile(Settings):
                 raise ValueError(f"give both {pair[0]} and {pair[1]}")
         missing = [name for name in POSE if getattr(self, name) is None]
         if self.landmarks:
-            if len(self.landmarks) < _MIN_LANDMARKS:
-                raise ValueError(f"a fit needs {_MIN_LANDMARKS} landmarks or more")
+            if len(self.landmarks) < MIN_LANDMARKS:
+                raise ValueError(f"a fit needs {MIN_LANDMARKS} landmarks or more")
         elif len(missing) < len(POSE):
             missing += [] if self.has_lens else ["horizontal_fov_deg or fx"]
             if missing:

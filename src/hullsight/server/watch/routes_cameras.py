@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import cv2
 from fastapi import FastAPI, Query, Response
 
-from hullsight.cameras.camera_file import _MIN_LANDMARKS
+from hullsight.cameras.camera_file import MIN_LANDMARKS
 from hullsight.cameras.records import Step
 from hullsight.cameras.video.frames import Frame, Size
 from hullsight.core.errors import HullsightError
@@ -90,7 +90,7 @@ def add_editor_routes(app: FastAPI, service: WatchService) -> None:
         """Fits the camera to these landmarks, and saves nothing."""
         _, frame, frame_size = _latest(service, name)
         file = site_editing.stored_camera(service.site_path, name)
-        missing = _MIN_LANDMARKS - len(given.landmarks)
+        missing = MIN_LANDMARKS - len(given.landmarks)
         if missing > 0 and (given.landmarks or file.landmarks or not file.has_pose):
             advice = (
                 f"To locate ships, add {missing}{' more' * bool(given.landmarks)} "

@@ -94,7 +94,9 @@ def layout_of(file: CameraFile, frame_size: Size) -> Layout:
             Area.model_construct(name=name, points=points) for name, points in file.zones.items()
         ],
         lines=[
-            CountingLine.model_construct(name=name, **line.model_dump())
+            CountingLine.model_construct(
+                name=name, points=list(line.points), directions=line.directions
+            )
             for name, line in file.lines.items()
         ],
     )
