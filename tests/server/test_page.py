@@ -9,7 +9,17 @@ from support.browser import LAPTOP, checked_page, chromium, drag, screenshot
 from support.formats import put
 from support.rtsp import wait_until
 from support.scripted import UTM, read_rows, sea, write_raster
-from support.server import CAPTURED, Scripted, finished, serving, submit, unzipped, write_ais
+from support.server import (
+    CAPTURED,
+    Scripted,
+    TrainingScript,
+    finished,
+    reviewed_files,
+    serving,
+    submit,
+    unzipped,
+    write_ais,
+)
 from support.videos import picture, write_video
 
 import hullsight
@@ -94,7 +104,7 @@ def expect_shape(client, job, number, kind, values):
     wait_until(lambda: stored() == pytest.approx(values, abs=1.5), 10)
 
 
-def test_upload_filter_correct_download_and_train(page, client, scene, cli, tmp_path):
+def test_upload_filter_correct_and_download(page, client, scene, tmp_path):
     page.goto(str(client.base_url))
     page.set_input_files("#file", scene)
     expect(page.locator("#count")).to_have_text("3 ships")
@@ -118,9 +128,6 @@ def test_upload_filter_correct_download_and_train(page, client, scene, cli, tmp_
 
     data = download_dataset(page, "coco", tmp_path)
     assert [label.name for label in next(data.samples()).labels] == ["tanker", "ship"]
-    options = "--from", "overhead", "--epochs", 1, "--batch-size", 2, "--image-size", 128
-    cli("train", data.folder, *options, "-o", tmp_path / "run")
-    assert hullsight.info(tmp_path / "run")["classes"] == ["ship", "tanker"]
 
 
 def test_a_click_takes_the_smallest_shape_that_holds_it_rejected_ones_last(page, client, tmp_path):
@@ -450,3 +457,30 @@ def test_the_page_names_the_chosen_model_and_runs_the_other(page, client, tmp_pa
     expect(page.locator("#count")).to_have_text("3 ships")
     assert client.get(first).json()["collection"] is None
     assert client.get(f"{first}/ships").json()[0]["rejected"]
+
+
+def test_one_button_trains_shows_before_and_after_and_offers_the_model(page, client, tmp_path, monkeypatch):  # fmt: skip
+    script = TrainingScript(tmp_path, monkeypatch)
+    last = reviewed_files(client, tmp_path, 5)[-1]
+    client.patch(last, json={"reviewed": False})
+    page.goto(address(client, last))
+    page.click("#train")
+    expect(page.locator("#toast")).to_contain_text("needs 5 reviewed images")
+    screenshot(page, "too-few")
+    page.check("#reviewed")
+    page.click("#train")
+    script.started()
+    page.reload()
+    expect(page.locator("#trainings")).to_contain_text("Training · overhead on 5 reviewed files")
+    expect(page.locator("#trainings progress")).to_have_js_property("value", 0.5)
+    screenshot(page, "training")
+    script.end("unclear")
+    expect(page.locator("#trainings td")).to_have_text(["AP50", "0.71", "0.80", re.compile(r"\+0.09 \(.0.18 to \+0.29\)")])  # fmt: skip
+    expect(page.locator("#trainings")).to_contain_text("No clear difference")
+    page.click("text=Use this model")
+    screenshot(page, "trained")
+    page.set_viewport_size({"width": 360, "height": 900})
+    screenshot(page, "trained-phone")
+    page.set_input_files("#file", tmp_path / "0.tif")
+    expect(page.locator("#model-used")).to_have_text("Model: overhead-quay")
+    client.delete(f"/api/trainings/{client.get('/api/trainings').json()[0]['id']}")

@@ -1,7 +1,9 @@
 """The real server on loopback, with scripted detectors in place of the bundled models."""
 
 import io
+import json
 import socket
+import sys
 import tempfile
 import threading
 import zipfile
@@ -14,11 +16,12 @@ import uvicorn
 from pyproj import Transformer
 
 from hullsight.datasets.reading import read_dataset
-from hullsight.server import jobs
+from hullsight.server import jobs, model_list
 from hullsight.server.app import create_app
 from hullsight.server.auth import Access
+from hullsight.server.trainings import TrainingService
 from support.rtsp import wait_until
-from support.scripted import UTM, BlobDetector
+from support.scripted import UTM, BlobDetector, sea, write_raster
 
 CAPTURED = "2025-06-01T10:30:00Z"
 
@@ -28,9 +31,12 @@ def serving(folder, detector=None, token=None, max_upload_mb=50, shore=None):
     def scripted(name):
         return (name == "shore" and shore) or detector or BlobDetector(hulls=name != "shore")
 
-    with patch.object(jobs, "load_detector", scripted):
-        service = jobs.JobService(folder, (), max_upload_mb)
-    with service, client_of(create_app(service, Access(token))) as client:
+    with (
+        patch.object(model_list, "load_detector", scripted),
+        jobs.JobService(folder, (), max_upload_mb) as service,
+        TrainingService(service) as trainings,
+        client_of(create_app(service, trainings, Access(token))) as client,
+    ):
         yield client
 
 
@@ -100,3 +106,37 @@ def write_ais(path, vessels):
         lines.append(f"{257000001 + number},{CAPTURED},{lon:.7f},{lat:.7f},0,{name}")
     path.write_text("\n".join(lines) + "\n")
     return path
+
+
+def reviewed_files(client, folder, count, **query):
+    """In the collection "quay". Each shows two ships, in places of its own."""
+    made = []
+    for number in range(count):
+        hulls = [(40 + 9 * number, 40, 40, 10, 30 * number), (80, 95, 30, 8, 90 - 20 * number)]
+        path = write_raster(folder / f"{number}.tif", sea(128, 128, hulls), **UTM)
+        made.append(submit(client, path, collection="quay", **query))
+    for job in made:
+        client.patch(finished(client, job), json={"reviewed": True})
+    return made
+
+
+class TrainingScript:
+    """Drives support/scripted_training.py."""
+
+    def __init__(self, folder, monkeypatch):
+        self._folder = folder
+        program = Path(__file__).with_name("scripted_training.py")
+        command = sys.executable, "-P", program, folder
+        monkeypatch.setattr("hullsight.server.trainings._COMMAND", command)
+
+    def started(self):
+        given = self._folder / "given.json"
+        wait_until(lambda: given.exists() and given.read_text(), 60)
+        found = json.loads(given.read_text())
+        given.unlink()
+        return found
+
+    def end(self, verdict):
+        for earlier in self._folder.glob("*.verdict"):
+            earlier.unlink()
+        (self._folder / f"{verdict}.verdict").touch()

@@ -27,6 +27,7 @@ from hullsight.server.schemas import (
     Threshold,
     TooLargeError,
 )
+from hullsight.server.trainings import Training, TrainingService
 from hullsight.server.web import CACHED, STATIC, Jpeg, guarded_app
 
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -35,7 +36,7 @@ _FileName = Annotated[str, Query(max_length=255, description="The file's name.")
 _Number = Annotated[int, Path(ge=0, le=10**9)]
 
 
-def create_app(service: JobService, access: Access) -> FastAPI:
+def create_app(service: JobService, trainings: TrainingService, access: Access) -> FastAPI:
     limits = f"Uploads may have {service.max_upload_mb} MB; {MAX_WAITING} jobs may wait."
     app = guarded_app(access, limits, service.store.folder)
 
@@ -49,13 +50,14 @@ def create_app(service: JobService, access: Access) -> FastAPI:
     @app.get("/api/models")
     def models() -> list[ModelChoice]:
         """The only models that a job can name."""
-        return list(service.models.values())
+        return [service.models.choice(name) for name in service.models.names()]
 
     _add_job_routes(app, service)
     _add_ship_routes(app, service)
     _add_view_routes(app, service)
     _add_ais_routes(app, service)
     _add_collection_routes(app, service)
+    _add_training_routes(app, trainings)
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
 
@@ -233,3 +235,31 @@ def _add_collection_routes(app: FastAPI, service: JobService) -> None:
     def download_collection(name: str, format_name: str, reviewed: bool = False) -> Response:
         """One zipped dataset of its jobs, or of the reviewed ones, each at its own confidence."""
         return _attachment(downloads.export_collection(service, name, format_name, reviewed))
+
+
+def _add_training_routes(app: FastAPI, service: TrainingService) -> None:
+    @app.post("/api/collections/{name}/train", status_code=201)
+    def train(name: str) -> Training:
+        """Fine-tunes the model that most of its reviewed jobs used, on those jobs."""
+        return service.start(name)
+
+    @app.get("/api/trainings")
+    def trainings() -> list[Training]:
+        """Newest first, with their progress, or before and after."""
+        return service.trainings()[::-1]
+
+    @app.get("/api/trainings/{training_id}/model", response_class=FileResponse)
+    def model(training_id: str) -> Response:
+        """The ONNX file, for the other commands."""
+        path, name = service.model_file(training_id)
+        return FileResponse(path, filename=name)
+
+    @app.post("/api/trainings/{training_id}/cancel")
+    def cancel_training(training_id: str) -> Training:
+        """A finished one is left as it is."""
+        return service.cancel(training_id)
+
+    @app.delete("/api/trainings/{training_id}", status_code=204)
+    def delete_training(training_id: str) -> None:
+        """With its model. Jobs that used the model keep their results."""
+        service.delete(training_id)

@@ -39,7 +39,7 @@ def export_collection(service: JobService, name: str, format_name: str, reviewed
 
 def write_jobs_dataset(
     service: JobService, jobs: Sequence[Job], folder: Path, format_name: str, selection: Selection
-) -> None:
+) -> list[Sample]:
     """Only the confidence applies: a ship without a label would be learnt as background."""
     check_target(folder, format_name, ())
     spellings: dict[str, str] = {}
@@ -61,6 +61,7 @@ def write_jobs_dataset(
             raise InputError("there are no tracks to make a dataset of")
         dataset = Dataset(folder, tuple(spellings.values()), {"train": samples})
         write_dataset(dataset, folder, format_name)
+    return samples
 
 
 def _zip_dataset(

@@ -13,16 +13,13 @@ from typing import TYPE_CHECKING, Literal, Self
 from hullsight.core.errors import InputError, needs_extra
 from hullsight.core.times import format_time
 from hullsight.imagery.sources import IMAGE_SUFFIXES
-from hullsight.inference.detector import Detector, NetworkDetector
-from hullsight.inference.loading import load_detector
-from hullsight.models.metadata import bundled_names
 from hullsight.outputs.layers import NOT_SEEN
 from hullsight.scenes.model_choice import VIEWS, ModelChooser
 from hullsight.server.image_jobs import ImageJob
+from hullsight.server.model_list import ModelList
 from hullsight.server.schemas import (
     BusyError,
     Job,
-    ModelChoice,
     NotFoundError,
     NotReadyError,
     Selection,
@@ -47,26 +44,12 @@ def safe_stem(name: str) -> str:
     return re.sub(r"[^\w-]+", "_", name)[:48]
 
 
-def _measures_hulls(detector: Detector | None) -> bool:
-    if isinstance(detector, NetworkDetector):
-        return detector.metadata.architecture.hulls
-    return getattr(detector, "oriented", False)
-
-
 class JobService:
     """Hold `lock` from reading a job or a ship until its change is saved."""
 
     def __init__(self, folder: Path, models: Sequence[StrPath], max_upload_mb: int) -> None:
         self.max_upload_mb = max_upload_mb
-        named = {name: name for name in bundled_names()}
-        for model in models:
-            name = Path(model).resolve().stem
-            named[name if name not in named else f"{name}-{len(named)}"] = str(model)
-        self._detectors = {name: load_detector(model) for name, model in named.items()}
-        self.models = {
-            name: ModelChoice(name=name, classes=list(one.classes), confidence=one.confidence)
-            for name, one in self._detectors.items()
-        }
+        self.models = ModelList(models)
         self.store = Store(folder.resolve() / "jobs.sqlite")
         self._scratch = self.store.folder / "hullsight-scratch"
         self._worker = Worker(self.store, self._find_ships)
@@ -103,14 +86,13 @@ class JobService:
         if re.search(r"^\.|[/\\\x00-\x1f]", collection):
             raise InputError("a collection's name cannot hold a slash or start with a dot")
         kind: Literal["image", "video"] = "video" if suffix in VIDEO_SUFFIXES else "image"
-        choice = self.models.get(model or ("shore" if kind == "video" else "overhead"))
-        if choice is None:
-            raise InputError(f"no such model; there are: {', '.join(self.models)}")
+        if model and model not in self.models.names():
+            raise InputError(f"no such model; there are: {', '.join(self.models.names())}")
         return Job(
             id=secrets.token_hex(8),
             name=name,
             kind=kind,
-            model=choice,
+            model=self.models.choice(model or ("shore" if kind == "video" else "overhead")),
             chooses_model=not model and kind == "image",
             gsd=gsd,
             bands=list(bands),
@@ -207,7 +189,7 @@ class JobService:
                 self._ship_counts[job.id] = len(ships)
         formats = [*job.formats, f"{NOT_SEEN}.csv"] if job.ais else job.formats
         count = self._ship_counts.get(job.id)
-        hulls = job.kind == "image" and _measures_hulls(self._detectors.get(job.model.name))
+        hulls = job.kind == "image" and self.models.measures_hulls(job.model.name)
         derived = {"ship_count": count, "formats": formats, "measures_hulls": hulls}
         return job.model_copy(update=derived)
 
@@ -267,18 +249,16 @@ class JobService:
         shutil.rmtree(self.store.folder / job_id, ignore_errors=True)
 
     def _find_ships(self, job: Job) -> list[Ship]:
-        if job.model.name not in self._detectors:
-            raise InputError(f"the server no longer offers the model {job.model.name}")
         try:
             if job.kind == "video":
-                return self.video(job).run(self._detectors[job.model.name])
+                return self.video(job).run(self.models.detector(job.model.name))
             given, names = (
                 (None, VIEWS) if job.chooses_model else (job.model.name, [job.model.name])
             )
-            models = ModelChooser(given, lambda name: self._detectors[str(name)])
-            conf = min(_MIN_SCORE, *(self.models[name].confidence for name in names))
+            models = ModelChooser(given, lambda name: self.models.detector(str(name)))
+            conf = min(_MIN_SCORE, *(self.models.detector(name).confidence for name in names))
             ships, chosen = self.image(job).run(models, conf)
-            job.model = self.models[chosen or job.model.name]
+            job.model = self.models.choice(chosen or job.model.name)
             return ships
         finally:
             # A job that was deleted while it ran may have written files since.

@@ -103,9 +103,13 @@ def serve(
     with listening(host, port, token, allowed_hosts) as server:
         from hullsight.server.app import create_app
         from hullsight.server.jobs import JobService
+        from hullsight.server.trainings import TrainingService
 
         jobs = Path(folder or Path(typer.get_app_dir("hullsight"), "jobs"))
-        with JobService(jobs, models, max_upload_mb) as service:
-            app = create_app(service, server.access)
+        with (
+            JobService(jobs, models, max_upload_mb) as service,
+            TrainingService(service) as trainings,
+        ):
+            app = create_app(service, trainings, server.access)
             log.info("Open %s in a browser. Jobs are kept in %s", server.url, jobs)
             server.run(app)

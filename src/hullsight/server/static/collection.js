@@ -1,5 +1,6 @@
 // Stepping through a collection's files, and marking them as reviewed.
-import { $, isUnfinished, toast } from "./common.js";
+import { $, isUnfinished, singleClick, toast } from "./common.js";
+import { train } from "./training.js";
 
 export class Stepper {
   constructor(results) {
@@ -7,6 +8,7 @@ export class Stepper {
     $("previous").onclick = () => this.step(-1);
     $("next").onclick = () => this.step(1);
     $("reviewed").onchange = () => this.#mark($("reviewed").checked);
+    $("train").onclick = singleClick(() => results.saved().then(() => train(results.job.collection)));
     this.show();
   }
 

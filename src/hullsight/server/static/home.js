@@ -1,12 +1,14 @@
-// The list of jobs and collections.
+// The list of jobs, collections and trained models.
 import { api, poll, readable } from "./api.js";
 import { $, counted, isUnfinished, nounOf } from "./common.js";
 import { CollectionRow, Row } from "./rows.js";
+import { train, TrainingRow } from "./training.js";
 import { listenForFiles } from "./uploads.js";
 
 const BUSY_POLL_MS = 700;
 const jobRows = new Map();
 const collectionRows = new Map();
+const trainingRows = new Map();
 // A job that leaves its collection needs a new row.
 const keyOf = (job) => `${job.id} ${job.collection}`;
 let awaitedId = null;
@@ -29,9 +31,12 @@ export function hideHome() {
 }
 
 async function refresh() {
-  if ($("model").length === 1) {
-    const options = (await api("models")).map(({ name }) => new Option(name, name));
-    $("model").replaceChildren($("model").options[0], ...options);
+  const trainings = (await api("trainings")).reverse();
+  showModels(await api("models"));
+  prune(trainingRows, new Set(trainings.map(({ id }) => id)));
+  for (const training of trainings) {
+    if (!trainingRows.has(training.id)) trainingRows.set(training.id, new TrainingRow(training));
+    trainingRows.get(training.id).follow(training, act);
   }
   const jobs = (await api("jobs")).reverse();
   const collections = Map.groupBy(jobs.filter((job) => job.collection), (job) => job.collection);
@@ -43,7 +48,14 @@ async function refresh() {
     $("collections").replaceChildren(...[...collections.keys()].map((name) => new Option(name)));
   }
   if (jobs.find((job) => job.id === awaitedId)?.status === "done") location.hash = awaitedId;
-  if (jobs.some(isUnfinished)) return BUSY_POLL_MS;
+  if ([...jobs, ...trainings].some(isUnfinished)) return BUSY_POLL_MS;
+}
+
+function showModels(models) {
+  const [automatic, ...shown] = $("model").options;
+  if (models.map(({ name }) => name).join("/") === shown.map(({ value }) => value).join("/")) return;
+  const chosen = $("model").value;
+  $("model").replaceChildren(automatic, ...models.map(({ name }) => new Option(name, name, false, name === chosen)));
 }
 
 function prune(rows, kept) {
@@ -60,7 +72,8 @@ function rowOf(job) {
   const row = new Row(name);
   jobRows.set(keyOf(job), row);
   if (!collection) return row.atTop();
-  if (!collectionRows.has(collection)) collectionRows.set(collection, new CollectionRow(collection).atTop());
+  const onTrain = () => train(collection).then(() => polling?.now());
+  if (!collectionRows.has(collection)) collectionRows.set(collection, new CollectionRow(collection, onTrain).atTop());
   collectionRows.get(collection).list.append(row.node);
   return row;
 }

@@ -1,4 +1,4 @@
-// Saying which model found a job's ships, and running the other bundled one instead.
+// Saying which model found a job's ships, and running another instead: one trained on its collection, or the other bundled one.
 import { api, readable } from "./api.js";
 import { $, isUnfinished, query, singleClick, toast } from "./common.js";
 
@@ -6,8 +6,8 @@ const OTHER = new Map([["overhead", "shore"], ["shore", "overhead"]]);
 const POLL_MS = 500;
 
 export function showModel(results) {
-  const { job } = results;
-  const other = !job.georeferenced && OTHER.get(job.model.name);
+  const { job, trained } = results;
+  const other = (trained !== job.model.name && !job.reviewed && trained) || (!job.georeferenced && OTHER.get(job.model.name));
   $("model-used").textContent = `Model: ${job.model.name}`;
   Object.assign($("rerun"), { hidden: !other, disabled: false, textContent: `Run ${other}` });
   $("rerun").onclick = singleClick(() => rerun(results, other));

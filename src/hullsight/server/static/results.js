@@ -16,10 +16,11 @@ export class Results {
       // The job comes first: ships that are newer than its revision are merely read again.
       const job = await api(`jobs/${jobId}`);
       const results = Object.assign(new Results(), { job, path: `jobs/${jobId}` });
-      [results.ships, results.frameTimes, results.siblings] = await Promise.all([
+      [results.ships, results.frameTimes, results.siblings, results.trained] = await Promise.all([
         api(`${results.path}/ships`),
         job.kind === "video" ? api(`${results.path}/frames`) : null,
         job.collection ? results.#readCollection() : [job],
+        job.collection && api("trainings").then((all) => all.find((one) => one.offered && one.collection === job.collection)?.name),
       ]);
       return results;
     });

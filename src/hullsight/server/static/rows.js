@@ -34,8 +34,10 @@ export class Row {
 export class CollectionRow extends Row {
   list = element("ul");
 
-  constructor(name) {
+  constructor(name, onTrain) {
     super(name);
+    const label = `Train on the reviewed files of ${name}`;
+    this.node.append(element("button", { className: "train", ariaLabel: label, title: label, onclick: singleClick(onTrain) }, "Train"));
     // The list lies outside, so that failed jobs show even while it is folded.
     this.node.append(element("details", {}, element("summary", {}, "Files")), this.list);
   }
