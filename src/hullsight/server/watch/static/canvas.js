@@ -4,6 +4,7 @@ import { toLatLng, toPixel } from "./shared/picture.js";
 import { COLOURS, directionsOf, middleOf, normalOf } from "./layout.js";
 
 const ARROW_PX = 44;
+const FIT_COLOUR = "#ff3df0";
 const HIT_PX = 14;
 const PASSIVE = { interactive: false, keyboard: false };
 
@@ -21,7 +22,10 @@ export class Canvas {
     this.map = L.map("map", { ...options, attributionControl: false, zoomControl: false, doubleClickZoom: false });
     // Fingers pinch, and on a phone the buttons would cover a corner of the frame.
     if (!isTouch()) L.control.zoom({ position: "bottomright" }).addTo(this.map);
-    this.map.fitBounds(this.bounds, { padding: [18, 18], animate: false });
+    const fit = () => this.map.fitBounds(this.bounds, { padding: [18, 18], animate: false });
+    fit();
+    // A phone's keyboard changes only the height, and must not undo the zoom.
+    this.map.on("resize", ({ oldSize, newSize }) => oldSize.x !== newSize.x && fit());
     this.layer = L.layerGroup().addTo(this.map);
     this.showFrame(image);
   }
@@ -56,8 +60,8 @@ export class Canvas {
 
   draw(layout, fit, sketch) {
     this.layer.clearLayers();
-    if (fit.horizon?.length) this.#path(fit.horizon, { color: "#f78fd4", dashArray: "10 6", className: "horizon" });
-    if (fit.add_at) this.#circle(fit.add_at, { radius: 22, color: "#f78fd4", dashArray: "4 5", fill: false });
+    if (fit.horizon?.length) this.#path(fit.horizon, { color: FIT_COLOUR, dashArray: "10 6", className: "horizon" });
+    if (fit.add_at) this.#circle(fit.add_at, { radius: 22, color: FIT_COLOUR, weight: 3, fill: false });
     for (const shape of layout.shapes) this.#shape(shape, layout.labelOf(shape), shape === layout.selected, fit.ofLandmark?.get(shape));
     if (!sketch) return;
     this.#path(sketch.points, { color: COLOURS[sketch.kind], dashArray: "5 5" });
@@ -68,7 +72,7 @@ export class Canvas {
     const { kind, points } = shape;
     const style = { color: COLOURS[kind], weight: isSelected ? 3 : 2, className: kind };
     if (kind === "landmark") {
-      if (fitted) this.#path([points[0], fitted.seen_at], { color: "#f78fd4" });
+      if (fitted) this.#path([points[0], fitted.seen_at], { color: FIT_COLOUR });
       this.#circle(points[0], { ...style, radius: 6, fill: false });
       return this.#label(this.shifted(points[0], [0, -22]), fitted ? `${label} · ${fitted.error_px.toFixed(1)} px` : label);
     }

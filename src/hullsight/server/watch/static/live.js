@@ -61,7 +61,7 @@ class Card {
     this.hasFrame = has_frame;
     this.node.dataset.state = isBehind ? "behind" : state;
     Object.assign(this.#state, { className: "state", textContent: label });
-    this.#note.textContent = state === "live" ? counted(tracks, "track") : "";
+    this.#note.textContent = state === "live" ? counted(tracks, "open track") : "";
     this.#notice.replaceChildren(element("strong", {}, label), ...[detail, last].filter(Boolean).map((text) => element("span", {}, text)));
     this.fetchFrame();
   }
