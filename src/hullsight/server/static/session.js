@@ -2,6 +2,17 @@
 import { ApiError, report, request } from "./api.js";
 import { $, instead } from "./common.js";
 
+document.body.insertAdjacentHTML(
+  "beforeend",
+  `<dialog id="sign-in">
+    <form class="fields">
+      <label class="wide">This server needs its token <input id="token" type="password" required></label>
+      <p id="sign-in-error" class="wide error" role="alert"></p>
+      <button class="primary">Sign in</button>
+    </form>
+  </dialog>`,
+);
+
 addEventListener("unhandledrejection", (event) => {
   if (event.reason instanceof ApiError) event.preventDefault();
   report(event.reason);
