@@ -123,8 +123,9 @@ def test_any_edit_reads_back_and_keeps_the_comments_and_the_other_cameras(site, 
     assert comments(site.read_text()) == comments(SITE)
 
 
-def test_only_the_changed_text_changes_and_the_file_keeps_its_mode_and_link(site):
-    typed = "\ufeff" + SITE.replace("\n", "\r\n")
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_only_the_changed_text_changes_and_the_file_keeps_its_mode_and_link(site, end):
+    typed = "\ufeff" + SITE.replace("\n", end)
     site.write_bytes(typed.encode())
     site.chmod(0o600)
     link = site.with_name("link.yaml")
@@ -134,7 +135,7 @@ def test_only_the_changed_text_changes_and_the_file_keeps_its_mode_and_link(site
     layout["lines"][1]["name"] = "yes"
     layout["zones"].append({"name": "berth", "points": TRIANGLE})
     save(link, "north", layout)
-    zone = "# eleven\r\n          berth: [[5, 5], [60, 5], [60, 70.5]]"
+    zone = f"# eleven{end}          berth: [[5, 5], [60, 5], [60, 70.5]]"
     expected = typed.replace("out]", "to sea]").replace("no:", "yes:").replace("# eleven", zone)
     assert site.read_bytes() == expected.encode()
     assert link.is_symlink() and site.stat().st_mode & 0o777 == 0o600

@@ -187,9 +187,9 @@ def _as_text(value: Any) -> Any:
 
 
 def _edited_bytes(content: bytes, wanted: dict[str, Any], name: str) -> bytes:
-    """A byte order mark, a title and Windows line ends are kept."""
-    newline = "\r\n" if b"\r\n" in content else "\n"
-    text = content.decode().replace("\r\n", "\n").replace(":\xa0", ": ")
+    """A byte order mark, a title and the kind of line end are kept."""
+    newline = next((end for end in ("\r\n", "\r") if end.encode() in content), "\n")
+    text = re.sub("\r\n?", "\n", content.decode()).replace(":\xa0", ": ")
     first = re.search(r"^(?:\ufeff|(?!\ufeff))([^#\n]*[:{])", text, re.MULTILINE)
     start = first.start(1) if first else 0
     return (text[:start] + edited(text[start:], wanted, name)).replace("\n", newline).encode()
