@@ -14,7 +14,7 @@ from hullsight.core.geometry import Flags, Indices
 from hullsight.core.ships import Ships, Value
 from hullsight.outputs.targets import locked
 from hullsight.outputs.writing import Outputs
-from hullsight.scenes.options import SceneOptions, SceneResult
+from hullsight.scenes.options import SceneResult
 from hullsight.scenes.pipeline import Pipeline
 from hullsight.scenes.resume import cache_beside
 from hullsight.util.files import StrPath, as_paths
@@ -33,7 +33,7 @@ class _Run:
 class Detections(Ships):
     """The ships of all scenes together. A selection of them can still be drawn and saved."""
 
-    _run: _Run = _Run((), Outputs((), (), SceneOptions()), ())
+    _run: _Run = _Run((), Outputs(), ())
 
     if TYPE_CHECKING:
         # Not on `Ships`, where overloads would make a selection by an untyped mask untyped too.

@@ -17,10 +17,10 @@ from hullsight.datasets.writing import FORMATS
 from hullsight.imagery.sources import Source
 from hullsight.outputs.coco_results import write_coco_results
 from hullsight.outputs.csv_file import write_csv
+from hullsight.outputs.formats import WRITERS, Content
 from hullsight.outputs.images import write_image
 from hullsight.outputs.labels import labels_of
 from hullsight.outputs.layers import NOT_SEEN, layers_of
-from hullsight.outputs.writing import GEOGRAPHIC, LAYER_WRITERS
 from hullsight.scenes import ground
 from hullsight.scenes.model_choice import ModelChooser
 from hullsight.scenes.options import SceneOptions, SceneResult
@@ -58,8 +58,12 @@ class ImageJob:
             tiles.write_rgb(scene, self._pyramid, as_pyramid=True)
             job.width, job.height = scene.width, scene.height
             job.georeferenced = scene.georeference is not None
-        layers = [suffix[1:] for suffix in GEOGRAPHIC if job.georeferenced]
-        job.formats = [*layers, "csv", "json", "png", "jpg", *FORMATS]
+        tables = [
+            suffix[1:]
+            for suffix, writer in WRITERS.items()
+            if not writer.needs_images and (job.georeferenced or not writer.needs_location)
+        ]
+        job.formats = [*tables, "png", "jpg", *FORMATS]
         return to_items(ships), ships.scenes[0].model
 
     def reshape(self, ship: Ship, drawn: Ship) -> Ship:
@@ -104,7 +108,7 @@ class ImageJob:
         result = self._result(kept)
         shown = result.ships[np.array([selection.shows(ship) for ship in kept], bool)]
         ids = [ship.id for ship in kept if selection.shows(ship)]
-        if path.suffix in LAYER_WRITERS:
+        if path.suffix != ".json" and not WRITERS[path.suffix].needs_images:
             layer, *others = layers_of(shown, [result])
             id_type = layer.fields.get("ship_id", int)
             rows = [{**row, "ship_id": id_type(n)} for row, n in zip(layer.rows, ids, strict=True)]
@@ -112,7 +116,7 @@ class ImageJob:
             if path.stem.endswith(f".{NOT_SEEN}"):
                 write_csv(path, next(one for one in others if one.name == NOT_SEEN))
             else:
-                LAYER_WRITERS[path.suffix](path, [layer, *others])
+                WRITERS[path.suffix].write(path, Content([layer, *others]))
         elif path.suffix == ".json":
             write_coco_results(path, [(Path(self._job.name), shown)], self._job.model.classes, None)
             entries = zip(json.loads(path.read_bytes()), ids, strict=True)
