@@ -34,37 +34,34 @@ def fix_at(time_s: float, before: Report | None, after: Report | None, vessel: V
     between = (positions[-1] - positions[0]) / span_s if span_s else None
     estimates, weights = [], []
     for report, position in zip(reports, positions, strict=True):
-        velocity = _velocity_m_s(report)
-        velocity = between if velocity is None else velocity
+        velocity = _velocity_m_s(report, between)
         elapsed_s = time_s - report.time_s
         estimates.append(position + (0 if velocity is None else velocity * elapsed_s))
         weights.append(1 / (abs(elapsed_s) + 1e-3))
     offset = np.average(estimates, 0, weights)
 
     age_s = abs(time_s - nearest.time_s)
-    velocity = _velocity_m_s(nearest)
-    velocity = between if velocity is None else velocity
-    if velocity is None:
-        error_m_s = nearest.speed_kn * KNOT_M_S if nearest.speed_kn else _UNKNOWN_SPEED_M_S
+    if (velocity := _velocity_m_s(nearest, between)) is None:
+        error_m_s = speed_m_s = (nearest.speed_kn or 0) * KNOT_M_S or _UNKNOWN_SPEED_M_S
     else:
-        error_m_s = _RECKONING_FRACTION * float(np.hypot(*velocity))
+        speed_m_s = float(np.hypot(*velocity))
+        error_m_s = _RECKONING_FRACTION * speed_m_s
     under_way = (nearest.speed_kn or 0) >= _UNDER_WAY_KN
     # Some transponders send 0 for a heading that they do not have.
     bow_deg = nearest.heading_deg or (nearest.course_deg if under_way else None)
     if bow_deg is not None:
         offset = offset - vessel.antenna_ahead_m * _east_north(bow_deg)
-    speed_m_s = error_m_s if velocity is None else float(np.hypot(*velocity))
     uncertainty_m = math.hypot(
         (error_m_s + _DRIFT_M_S) * age_s, speed_m_s * nearest.time_error_s, nearest.position_error_m
     )
     return Fix(nearest.mmsi, moved(origin, offset), uncertainty_m, age_s)
 
 
-def _velocity_m_s(report: Report) -> Floats | None:
+def _velocity_m_s(report: Report, unless_reported: Floats | None) -> Floats | None:
     if report.speed_kn is not None and report.speed_kn < _UNDER_WAY_KN:
         return np.zeros(2)
     if report.speed_kn is None or report.course_deg is None:
-        return None
+        return unless_reported
     return report.speed_kn * KNOT_M_S * _east_north(report.course_deg)
 
 

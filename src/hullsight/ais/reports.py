@@ -76,10 +76,10 @@ class Registry:
     def describe(
         self,
         mmsi: int,
-        name: str | None = None,
-        length_m: float | None = None,
-        to_bow_m: float | None = None,
-        to_stern_m: float | None = None,
+        name: str | None,
+        length_m: float | None,
+        to_bow_m: float | None,
+        to_stern_m: float | None,
     ) -> None:
         vessel = self.vessel(mmsi)
         vessel.name = _text(name) or vessel.name

@@ -44,7 +44,7 @@ class AmbiguousDateError(InputError):
 class TimeParser:
     """Reads one file's times. An ambiguous date takes its order from the file's other dates."""
 
-    def __init__(self, all_times: Callable[[], Iterable[str]] = tuple) -> None:
+    def __init__(self, all_times: Callable[[], Iterable[str]]) -> None:
         self._all_times = all_times
         self._order: str | None = None
 

@@ -16,14 +16,13 @@ Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Pixels = NDArray[np.uint8]
 
-X, Y, LENGTH, BEAM, DIRECTION = range(5)
+LENGTH, BEAM, DIRECTION = 2, 3, 4
 
 SAME_BOX_IOU = 0.55
 # Lower than for boxes: the hulls of two ships hardly overlap, even side by side.
 SAME_HULL_IOU = 0.3
 # Padding for each side of a box: without it, two good boxes of a tiny ship have a low IoU.
 SMALL_SHIP_SLACK_PX = 3.0
-_FEW_BOXES = 512
 
 
 def box_sides(boxes: Floats) -> Floats:
@@ -143,9 +142,7 @@ def nms(
     diagonal nearly coincide.
     """
     by_hull = bool(np.isfinite(hulls).all())
-    if not by_hull and len(boxes) <= _FEW_BOXES:
-        return _nms_few(boxes, scores, iou_threshold)
-    shapes = shapely.polygons(hull_corners(hulls) if by_hull else box_corners(boxes))
+    shapes = shapely.polygons(hull_corners(hulls)) if by_hull else shapely.box(*boxes.T)
     tree = shapely.STRtree(shapes)
     remaining = np.ones(len(boxes), bool)
     kept = []
@@ -164,14 +161,4 @@ def nms(
             same &= within_hull(hulls[near, :2], hulls[best])
             same[~same] = polygon_iou(shapes[best], shapes[near[~same]]) > SAME_HULL_IOU
         remaining[near[same]] = False
-    return np.array(kept, np.intp)
-
-
-def _nms_few(boxes: Floats, scores: Floats, iou_threshold: float) -> Indices:
-    """Box NMS without a spatial index, which is faster for few boxes."""
-    remaining, kept = np.argsort(-scores, kind="stable"), []
-    while len(remaining):
-        best, rest = remaining[0], remaining[1:]
-        kept.append(best)
-        remaining = rest[box_iou(boxes[best], boxes[rest]) <= iou_threshold]
     return np.array(kept, np.intp)

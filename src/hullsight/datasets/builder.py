@@ -38,7 +38,7 @@ class DatasetBuilder:
         self._faults.append(Fault(str(location), problem))
 
     def report_unreadable(self, split: str, file: Path, error: InputError) -> None:
-        self.report(file, f"left out: {str(error).removeprefix(f'{file}: ')}")
+        self._faults.append(Fault.unreadable(file, error))
         self._unreadable.setdefault(split, []).append(str(error))
 
     def report_unlabelled(self, images: Iterable[Path]) -> None:
@@ -98,16 +98,8 @@ class DatasetBuilder:
         used = {label.name for part in splits.values() for one in part for label in one.labels}
         names = tuple(self._spelling(name) for name in [*classes, *sorted(used)])
         names = tuple(dict.fromkeys(names)) or ("ship",)
-        named_split = named_split if named_split in splits else None
-        return Dataset(
-            self.path,
-            names,
-            splits,
-            self._faults,
-            category_ids or {},
-            named_split,
-            self._unreadable,
-        )
+        ids, named_split = category_ids or {}, named_split if named_split in splits else None
+        return Dataset(self.path, names, splits, self._faults, ids, named_split, self._unreadable)
 
     def _checked(self, location: str, label: Label, size: Floats) -> Label | None:
         if not (np.abs(label.box) < _MAX_PX).all() or geometry.box_sides(label.box).min() <= 0:

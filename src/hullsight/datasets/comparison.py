@@ -3,6 +3,7 @@
 import numpy as np
 
 from hullsight.core.classes import class_key
+from hullsight.core.geometry import box_sides
 from hullsight.datasets.dataset import Dataset, Label, Sample
 
 # Formats round, and a YOLO polygon's box need not be the box that COCO states.
@@ -35,7 +36,7 @@ def _agree(coco: tuple[Label, ...], yolo: tuple[Label, ...]) -> bool:
         return False
     boxes = np.array([label.box for label in coco]).reshape(-1, 4)
     names = np.array([class_key(label.name) for label in coco])
-    limits = _TOLERANCE_PX + _TOLERANCE_FRACTION * (boxes[:, 2:] - boxes[:, :2]).max(1)
+    limits = _TOLERANCE_PX + _TOLERANCE_FRACTION * box_sides(boxes).max(1)
     for label in yolo:
         errors = np.abs(boxes - label.box).max(1)
         if label.outline is not None:  # an oriented box reaches further than the hull in it

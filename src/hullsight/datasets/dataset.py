@@ -98,6 +98,10 @@ class Fault:
     location: str
     problem: str
 
+    @classmethod
+    def unreadable(cls, file: Path, error: InputError) -> Self:
+        return cls(str(file), f"left out: {str(error).removeprefix(f'{file}: ')}")
+
     @property
     def is_loss(self) -> bool:
         return self.problem.startswith("left out")

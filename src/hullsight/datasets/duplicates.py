@@ -31,9 +31,7 @@ def group_duplicates(samples: Sequence[Sample]) -> tuple[Indices, list[Fault]]:
         try:
             row[:] = _signature(thumbnail(sample.path, _SIDE))
         except InputError as error:
-            faults.append(
-                Fault(str(sample.path), f"left out: {str(error).removeprefix(f'{sample.path}: ')}")
-            )
+            faults.append(Fault.unreadable(sample.path, error))
         progress.advance()
     return _groups(signatures), faults
 
@@ -65,7 +63,6 @@ def _groups(signatures: Signatures) -> Indices:
             first, second = np.nonzero(alike & (groups[rows, None] != groups[columns]))
             if len(first):
                 links = np.ones(len(first), bool), (groups[top + first], groups[left + second])
-                groups = connected_components(coo_array(links, (count, count)), directed=False)[1][
-                    groups
-                ]
+                _, joined = connected_components(coo_array(links, (count, count)), directed=False)
+                groups = joined[groups]
     return groups

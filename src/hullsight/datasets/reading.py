@@ -20,12 +20,8 @@ def read_dataset(given: StrPath) -> Dataset:
     dataset = recognise(Path(given))
     for fault in dataset.faults[:_FAULTS_SHOWN]:
         log.warning("%s", fault)
-    if len(dataset.faults) > _FAULTS_SHOWN:
-        log.warning(
-            "%s: %d more faults; `hullsight data check` lists all",
-            given,
-            len(dataset.faults) - _FAULTS_SHOWN,
-        )
+    if others := dataset.faults[_FAULTS_SHOWN:]:
+        log.warning("%s: %d more faults; `hullsight data check` lists all", given, len(others))
     return dataset
 
 
@@ -34,13 +30,12 @@ def recognise(path: Path) -> Dataset:
         raise InputError(f"{path}: no such dataset")
     if path.suffix.lower() in yolo.INDEX_SUFFIXES:
         return yolo.read_yolo(path)
+    index = yolo.find_index(path) if path.is_dir() else None
     # COCO goes before YOLO because it says more: outlines, keypoints, sources.
     if coco.find_indexes(path) if path.is_dir() else path.suffix.lower() == ".json":
         dataset = coco.read_coco(path)
-        if path.is_dir() and (index := yolo.find_index(path)):
-            return _unless_disputed(dataset, index)
-        return dataset
-    if path.is_dir() and (index := yolo.find_index(path)):
+        return _unless_disputed(dataset, index) if index else dataset
+    if index:
         return yolo.read_yolo(index)
     if path.is_dir() and (files := dota.find_label_files(path)):
         return dota.read_dota(path, files)

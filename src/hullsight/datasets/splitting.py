@@ -54,7 +54,7 @@ def divide(
     rng = np.random.default_rng(seed)
     numbers, sizes = np.unique(groups, return_counts=True)
     room = np.diff(np.round(np.cumsum([0, *fractions]) * len(samples)))
-    assigned = {}
+    assigned, splits = {}, {split: list[Sample]() for split in SPLITS}
     for index in np.argsort(-sizes, kind="stable"):
         fitting = room * (room >= sizes[index])
         chosen = (
@@ -62,11 +62,6 @@ def divide(
         )
         assigned[numbers[index]] = SPLITS[chosen]
         room[chosen] -= sizes[index]
-    return {
-        split: [
-            sample
-            for sample, group in zip(samples, groups, strict=True)
-            if assigned[group] == split
-        ]
-        for split in SPLITS
-    }
+    for sample, group in zip(samples, groups, strict=True):
+        splits[assigned[group]].append(sample)
+    return splits

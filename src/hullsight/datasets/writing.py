@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -127,15 +128,9 @@ FORMATS = {
         coco_files,
         _YOLO_HOLDS | {"hull", "outline", "keel", "difficult", "crowd", "source"},
     ),
-    "yolo": _Format(
-        "images/{split}",
-        lambda one: yolo_files(one, centre_and_sides),
-        _YOLO_HOLDS,
-    ),
+    "yolo": _Format("images/{split}", partial(yolo_files, shape=centre_and_sides), _YOLO_HOLDS),
     "yolo-obb": _Format(
-        "images/{split}",
-        lambda one: yolo_files(one, four_corners),
-        _YOLO_HOLDS | {"hull"},
+        "images/{split}", partial(yolo_files, shape=four_corners), _YOLO_HOLDS | {"hull"}
     ),
     "voc": _Format("JPEGImages", voc_files, frozenset({"difficult", "spaces"})),
     "dota": _Format("{split}/images", dota_files, frozenset({"hull", "difficult", "fractions"})),

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -23,25 +22,11 @@ from hullsight.networks.network import Network
 from hullsight.scenes.tiled_inference import find_ships
 from hullsight.scenes.tiling import Tiling
 from hullsight.util.files import StrPath
-from hullsight.viz.heatmaps import Explanation
+from hullsight.viz.heatmaps import Attention, Explanation
 
 log = logging.getLogger(__name__)
 
 _MIN_ANCHORS, _MAX_SIDE_PX = 10, 1280
-
-
-@dataclass(frozen=True)
-class Attention:
-    """Maps are of the image's size. `activation` is from 0 to 1, and `gate` is EGU's factor.
-
-    `points` [taps, 2] is where D-LKA's large kernel samples for the anchor that scores best, and
-    `grid` where it would without offsets.
-    """
-
-    activation: Floats
-    gate: Floats | None
-    points: Floats | None
-    grid: Floats | None
 
 
 def explain_scene(scene: Scene, model: StrPath) -> Explanation:
@@ -61,7 +46,7 @@ def explain_scene(scene: Scene, model: StrPath) -> Explanation:
     detector = NetworkDetector(metadata, torch_proposer(network))
     ships = find_ships(ArrayScene(pixels), detector, metadata.confidence)
     maps = attention(network, pixels, metadata.confidence)
-    return Explanation(os.fspath(model), pixels, ships, **vars(maps))
+    return Explanation(name=os.fspath(model), pixels=pixels, ships=ships, **vars(maps))
 
 
 def attention(network: Network, pixels: Pixels, confidence: float) -> Attention:

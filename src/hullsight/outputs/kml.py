@@ -63,12 +63,8 @@ def _add_folder(document: Element, layer: Layer) -> None:
         values = SubElement(extended, "SchemaData", schemaUrl=f"#{layer.name}")
         for name, value in row.items():
             if value is not None:
-                _add(
-                    values,
-                    "SimpleData",
-                    int(value) if isinstance(value, bool) else value,
-                    name=name,
-                )
+                text = int(value) if isinstance(value, bool) else value
+                _add(values, "SimpleData", text, name=name)
         _add_shape(placemark, shape)
 
 

@@ -29,12 +29,8 @@ def draw_sizes(path: Path, dataset: Dataset) -> None:
             (shape_axes, width / height, 1 / 16, 16),
         ):
             counts, edges = np.histogram(values.clip(low, high), np.geomspace(low, high, 49))
-            axes.stairs(
-                counts / max(len(values), 1),
-                edges,
-                label=f"{split} ({len(values):,})",
-                linewidth=1.5,
-            )
+            fractions = counts / max(len(values), 1)
+            axes.stairs(fractions, edges, label=f"{split} ({len(values):,})", linewidth=1.5)
     for axes, title in ((size_axes, "longer side of the box, px"), (shape_axes, "width / height")):
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter(mpl.ticker.StrMethodFormatter("{x:g}"))

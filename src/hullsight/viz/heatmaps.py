@@ -17,16 +17,26 @@ _PANEL_INCHES = 5.5
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Attention:
+    """Maps are of the image's size. `activation` is from 0 to 1, and `gate` is EGU's factor.
+
+    `points` [taps, 2] is where D-LKA's large kernel samples for the anchor that scores best, and
+    `grid` where it would without offsets.
+    """
+
+    activation: Floats
+    gate: Floats | None
+    points: Floats | None
+    grid: Floats | None
+
+
+@dataclass(frozen=True)
+class Explanation(Attention):
     """All in the coordinates of `pixels`, which is the image as this model saw it."""
 
     name: str
     pixels: Pixels
     ships: Ships
-    activation: Floats
-    gate: Floats | None
-    points: Floats | None
-    grid: Floats | None
 
 
 def write_heatmaps(
@@ -72,13 +82,6 @@ def _points(axes: Axes, one: Explanation) -> str:
         return "has no D-LKA"
     offsets = list(np.stack([one.grid, one.points], 1))
     axes.add_collection(LineCollection(offsets, color="white", linewidth=0.7))
-    axes.scatter(
-        one.points[:, 0],
-        one.points[:, 1],
-        s=14,
-        color="red",
-        edgecolors="white",
-        linewidths=0.4,
-        zorder=3,
-    )
+    x, y = one.points.T
+    axes.scatter(x, y, s=14, color="red", edgecolors="white", linewidths=0.4, zorder=3)
     return "D-LKA's sampling points, moved from their grid"
