@@ -2,7 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXTRAS := train,video,serve,watch,openvino,ray,stac
-LOWEST_EXTRAS ?= $(EXTRAS)
 # uv installs several times as fast as pip, but must be told of the indexes that pip is set to add.
 UV_INSTALL = UV_INDEX="$$($(PYTHON) -m pip config get global.extra-index-url 2>/dev/null)" \
 	$(BIN)/uv pip install --quiet -p .venv --index-strategy unsafe-first-match -c constraints.txt
@@ -36,9 +35,10 @@ test: lint
 test-lowest:
 	$(PYTHON) -m venv --clear .lowest
 	.lowest/bin/pip install --quiet -c constraints.txt uv
-	.lowest/bin/uv pip install -q -p .lowest --resolution lowest-direct -e '.[$(LOWEST_EXTRAS)]'
+	.lowest/bin/uv pip install -q -p .lowest --resolution lowest-direct -e '.[$(EXTRAS)]'
 	.lowest/bin/uv pip install -q -p .lowest pytest pytest-timeout hypothesis httpx
-	PYTHONDONTWRITEBYTECODE= .lowest/bin/pytest tests/test_smoke.py
+	PYTHONDONTWRITEBYTECODE= .lowest/bin/pytest tests/test_smoke.py tests/cli/test_console.py \
+		tests/scenes/test_cluster.py::test_workers_read_remote_scenes_and_the_driver_reads_none
 
 .peers/.installed: benchmarks/peer-requirements.txt
 	$(PYTHON) -m venv .peers

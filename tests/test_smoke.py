@@ -1,5 +1,7 @@
 """One short use of every dependency. `make test-lowest` runs it on the lowest stated versions."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 from pyais import encode_dict
@@ -79,6 +81,33 @@ def test_the_server_finishes_a_job(scene, tmp_path):
 
     with serving(tmp_path / "jobs") as client:
         assert len(client.get(f"{finished(client, submit(client, scene))}/ships").json()) == 1
+
+
+def test_a_site_is_watched_and_measured(tmp_path):
+    pytest.importorskip("prometheus_client")
+    from support.watched_site import watching
+
+    with watching(tmp_path) as (_, client):
+        assert 'hullsight_passes_total{camera="quay"}' in client.get("/metrics").text
+
+
+def test_an_event_reaches_a_broker(tmp_path, monkeypatch):
+    pytest.importorskip("paho.mqtt")
+    from support.broker import MOSQUITTO, PASSWORD, Broker, wait_until
+
+    from hullsight.server.watch.mqtt import MqttSender
+    from hullsight.server.watch.site_file import Mqtt
+
+    if not MOSQUITTO:
+        pytest.skip("the MQTT broker mosquitto is not installed")
+    monkeypatch.setenv("PASSWORD", PASSWORD)
+    event = {"id": "1", "camera": "quay"}
+    with Broker(tmp_path) as broker, broker.subscriber() as heard:
+        with closing(MqttSender(Mqtt(**broker.settings), tmp_path, "smoke", dict)) as sender:
+            wait_until(lambda: heard.on("hullsight/status"))
+            sender.send(event)
+        wait_until(heard.events)
+    assert heard.events() == [event]
 
 
 def test_a_model_is_trained_and_exported(cli, toy_set, tmp_path):
