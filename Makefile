@@ -31,14 +31,22 @@ lint: install
 test: lint
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
-# The stated minimum version of every dependency, through a smoke test.
+# The stated minimum version of every dependency, through a smoke test, Rich's bar and Ray, and
+# the tests that fail just below the stated PyAV, Pillow, pyogrio and pydantic.
+LOWEST_TESTS := test_smoke.py \
+	cli/test_console.py::test_a_terminal_gets_a_bar_that_makes_way_for_messages \
+	scenes/test_cluster.py::test_workers_read_remote_scenes_and_the_driver_reads_none \
+	cameras/test_containers.py::test_b_frames_and_a_latin_1_title \
+	datasets/test_reading.py::test_hrsc_knows_the_bow \
+	scenes/test_series.py::test_a_detector_of_plain_boxes_serves_a_series \
+	server/test_corrections.py::test_a_new_shape_is_measured_again_and_numbers_are_never_reused
+
 test-lowest:
 	$(PYTHON) -m venv --clear .lowest
 	.lowest/bin/pip install --quiet -c constraints.txt uv
 	.lowest/bin/uv pip install -q -p .lowest --resolution lowest-direct -e '.[$(EXTRAS)]'
-	.lowest/bin/uv pip install -q -p .lowest pytest pytest-timeout hypothesis httpx
-	PYTHONDONTWRITEBYTECODE= .lowest/bin/pytest tests/test_smoke.py tests/cli/test_console.py \
-		tests/scenes/test_cluster.py::test_workers_read_remote_scenes_and_the_driver_reads_none
+	.lowest/bin/uv pip install -q -p .lowest pytest pytest-timeout hypothesis httpx pycocotools
+	PYTHONDONTWRITEBYTECODE= .lowest/bin/pytest $(addprefix tests/,$(LOWEST_TESTS))
 
 .peers/.installed: benchmarks/peer-requirements.txt
 	$(PYTHON) -m venv .peers
