@@ -19,8 +19,9 @@ from hullsight.core.geometry import box_iou
 from hullsight.imagery.scene import Window
 from hullsight.imagery.sources import Source
 from hullsight.imagery.synthetic import write_synthetic_harbour
-from hullsight.inference.backends import engines, onnx_runtime
+from hullsight.inference.backends import engines, onnx_runtime, open_vino
 from hullsight.inference.backends.onnx_runner import OnnxRunner
+from hullsight.inference.calibration import stored_ranges
 from hullsight.inference.detector import network_input
 from hullsight.inference.loading import load_detector
 from hullsight.models import onnx_schema
@@ -42,7 +43,9 @@ def fraction_found(expected, found, min_iou):
     return np.mean(box_iou(expected.boxes[:, None], found.boxes).max(1) > min_iou)
 
 
-@pytest.mark.parametrize(("backend", "min_iou"), [("openvino", 0.9), ("openvino-fp32", 0.999)])
+@pytest.mark.parametrize(
+    ("backend", "min_iou"), [("openvino-int8", 0.85), ("openvino", 0.9), ("openvino-fp32", 0.999)]
+)
 def test_openvino_finds_the_same_ships(harbour, monkeypatch, backend, min_iou):
     expected = load_detector("overhead").find(harbour[1], 0.5)
     monkeypatch.setenv("HULLSIGHT_BACKEND", backend)
@@ -76,6 +79,39 @@ def test_boxes_made_only_where_ships_are_equal_those_of_the_whole_file(harbour, 
         twins = np.abs(whole[:4, wanted, None] - some[:4, None]).sum(0).argmin(1)
         np.testing.assert_allclose(some[:, twins], whole[:, wanted], atol=0.01)
     assert runner.propose(pixels, 1)[0].shape == (stock[0].shape[1], 0)
+
+
+@pytest.mark.parametrize("name", ["overhead", "shore"])
+def test_a_default_model_has_int8_ranges_for_its_very_weights(name):
+    model = onnx.load(locate(name))
+    assert stored_ranges(model.SerializeToString()), "run scripts/calibrate_int8.py"
+    model.graph.initializer[5].raw_data = model.graph.initializer[5].raw_data[::-1]
+    assert not stored_ranges(model.SerializeToString())
+
+
+@pytest.mark.parametrize(
+    ("bf16", "vnni", "calibrated", "expected"),
+    [
+        (True, True, True, engines.Backend(openvino=True, bf16=True, int8=True)),
+        (True, True, False, engines.Backend(openvino=True, bf16=True)),
+        (False, True, True, engines.Backend(openvino=True, int8=True)),
+        (False, True, False, engines.Backend()),
+        (False, False, True, engines.Backend()),
+    ],
+)
+def test_openvino_is_chosen_only_with_a_quicker_precision(
+    monkeypatch, bf16, vnni, calibrated, expected
+):
+    monkeypatch.delenv("HULLSIGHT_BACKEND")
+    monkeypatch.setattr(open_vino, "has_bf16", lambda: bf16)
+    monkeypatch.setattr(open_vino, "has_vnni", lambda: vnni)
+    assert engines.choose_backend({"Conv"}, None, "cpu", calibrated=calibrated) == expected
+
+
+def test_int8_is_not_used_where_its_sums_would_saturate(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    code = "from hullsight.inference.backends.open_vino import has_vnni; print(has_vnni())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_a_head_with_further_layers_is_run_whole(harbour, tmp_path):
@@ -112,11 +148,10 @@ def test_cuda_counts_only_where_it_runs(monkeypatch, failure):
     monkeypatch.setattr(onnx_runtime, "has_cuda", onnx_runtime.has_cuda.__wrapped__)
     listed = ["CUDAExecutionProvider", "CPUExecutionProvider"]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
-    assert engines.choose_backend({"Conv"}, None).startswith("openvino") == bool(failure)
-    assert engines.choose_backend({"Conv"}, None, "cpu").startswith("openvino")
-    assert engines.choose_backend({"Conv"}, "onnxruntime", "cpu") == "onnxruntime"
+    assert engines.choose_backend({"Conv"}, None).cuda == (not failure)
+    assert engines.choose_backend({"Conv"}, "onnxruntime", "cpu") == engines.Backend()
     if not failure:
-        assert engines.choose_backend({"Conv"}, "openvino", "cuda") == "cuda"
+        assert engines.choose_backend({"Conv"}, "openvino", "cuda").cuda
 
 
 @pytest.mark.parametrize(("device", "cause"), [("cuda", "onnxruntime-gpu"), ("tpu", "one of auto")])

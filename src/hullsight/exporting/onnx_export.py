@@ -17,7 +17,8 @@ from hullsight.inference.backends.onnx_runner import OnnxRunner
 from hullsight.inference.backends.pytorch import torch_runner
 from hullsight.models.architecture import STRIDES
 from hullsight.models.metadata import ModelMetadata
-from hullsight.models.onnx_files import HALF_SUFFIX, INPUT, OUTPUTS, WEIGHT_PREFIX
+from hullsight.models.onnx_files import INPUT, OUTPUTS, WEIGHT_PREFIX
+from hullsight.models.onnx_graphs import HALF_SUFFIX
 from hullsight.networks.network import DecodedNetwork, Network
 from hullsight.util.files import atomic_write
 

@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from hullsight.core.errors import InputError
 from hullsight.models.metadata import MAX_MODEL_MB
-from hullsight.models.onnx_graphs import messages
+from hullsight.models.onnx_graphs import HALF_SUFFIX, messages
 from hullsight.util.files import read_bytes
 
 INPUT = "images"
 OUTPUTS = ("output0", "hulls")
 WEIGHT_PREFIX = "network."
-HALF_SUFFIX = ":fp16"
 
 
 def read_model(path: Path) -> messages.ModelProto:

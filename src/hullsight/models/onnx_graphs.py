@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hullsight.models import onnx_schema
 
 if TYPE_CHECKING:
@@ -11,7 +14,21 @@ if TYPE_CHECKING:
 else:
     messages = SimpleNamespace(**onnx_schema.MESSAGES)
 
-__all__ = ["make_node", "make_value", "messages", "needed_nodes", "one_node_model", "operators"]
+__all__ = ["messages"]
+
+HALF_SUFFIX = ":fp16"
+_STORED_AS = {onnx_schema.FLOAT: "<f4", onnx_schema.FLOAT16: "<f2"}
+
+
+def stored_tensors(graph: messages.GraphProto) -> dict[str, messages.TensorProto]:
+    """By the names that the graph's nodes use."""
+    return {tensor.name.removesuffix(HALF_SUFFIX): tensor for tensor in graph.initializer}
+
+
+def tensor_values(tensor: messages.TensorProto) -> NDArray[np.float32]:
+    """Of floats that are stored raw."""
+    values = np.frombuffer(tensor.raw_data, _STORED_AS[tensor.data_type])
+    return values.reshape(tensor.dims).astype(np.float32)
 
 
 def operators(content: bytes) -> set[str]:
@@ -60,3 +77,15 @@ def needed_nodes(
             kept.append(node)
             needed.update(filter(None, node.input))
     return kept[::-1], needed
+
+
+def prune(
+    graph: messages.GraphProto, nodes: Sequence[messages.NodeProto], outputs: Iterable[str]
+) -> None:
+    """Leaves the graph with those of `nodes`, and of its weights, that `outputs` depend on."""
+    kept, needed = needed_nodes(nodes, outputs)
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in needed:
+            del graph.initializer[index]
+    graph.ClearField("node")
+    graph.node.extend(kept)

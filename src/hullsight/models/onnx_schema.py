@@ -24,7 +24,7 @@ FIELDS = {
     "TensorShapeProto": "dim 1 *Dimension",
     "Dimension": "dim_value 1 int64",
 }
-FLOAT, UINT8, FLOAT16, BFLOAT16 = 1, 2, 10, 16
+FLOAT, UINT8, INT8, FLOAT16, BFLOAT16 = 1, 2, 3, 10, 16
 ATTRIBUTE_INT, ATTRIBUTE_INTS = 2, 7
 
 

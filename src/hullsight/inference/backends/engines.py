@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from hullsight.core.errors import InputError, needs_extra
 from hullsight.inference.backends import onnx_runtime
@@ -15,8 +16,17 @@ from hullsight.models.onnx_files import with_float_outputs
 from hullsight.models.onnx_graphs import operators
 from hullsight.util.parallel import thread_count
 
-BACKENDS = ("onnxruntime", "openvino", "openvino-fp32")
+BACKENDS = ("onnxruntime", "openvino-int8", "openvino", "openvino-fp32")
 DEVICES = ("auto", "cpu", "cuda")
+
+
+class Backend(NamedTuple):
+    """Unless it is OpenVINO, it is ONNX Runtime."""
+
+    openvino: bool = False
+    bf16: bool = False
+    int8: bool = False
+    cuda: bool = False
 
 
 class Engines:
@@ -25,7 +35,7 @@ class Engines:
     The output buffers are reused by the next request; copy what you keep.
     """
 
-    def __init__(self, path: Path, content: bytes, backend: str) -> None:
+    def __init__(self, path: Path, content: bytes, backend: Backend) -> None:
         self._path, self._open = path, _opener(content, backend)
         self._idle: defaultdict[int, list[Runner]] = defaultdict(list)
 
@@ -54,39 +64,41 @@ def check_device(device: str) -> None:
         raise InputError(f"`device` {device}: must be one of {', '.join(DEVICES)}")
 
 
-def choose_backend(kinds: Set[str], asked: str | None, device: str = "auto") -> str:
-    """The one that will really run a graph of these operators.
-
-    "openvino" always means bf16, and "cuda" is ONNX Runtime on a GPU.
-    """
+def choose_backend(
+    kinds: Set[str], asked: str | None, device: str = "auto", *, calibrated: bool = False
+) -> Backend:
+    """The one that will really run a graph of these operators. int8 needs it `calibrated`."""
     asked = asked or os.environ.get("HULLSIGHT_BACKEND", "").lower()
     if asked and asked not in BACKENDS:
         raise InputError(f"HULLSIGHT_BACKEND={asked}: must be one of {', '.join(BACKENDS)}")
     if device == "cuda" or (device == "auto" and asked in ("", "onnxruntime")):
         if onnx_runtime.has_cuda():
-            return "cuda"
+            return Backend(cuda=True)
         if device == "cuda":
             raise InputError(
                 "`device` cuda: ONNX Runtime cannot use CUDA here; it needs an NVIDIA GPU, and "
                 "the package onnxruntime-gpu in place of onnxruntime"
             )
     if asked == "onnxruntime" or "DeformConv" in kinds or not (asked or find_spec("openvino")):
-        return "onnxruntime"
+        return Backend()
     with needs_extra("openvino", f"The back end {asked or 'openvino'}"):
-        from hullsight.inference.backends.open_vino import has_bf16
-    return "openvino" if asked != "openvino-fp32" and has_bf16() else "openvino-fp32"
+        from hullsight.inference.backends.open_vino import has_bf16, has_vnni
+    bf16 = asked != "openvino-fp32" and has_bf16()
+    int8 = calibrated and asked in ("", "openvino-int8") and has_vnni()
+    # In fp32 OpenVINO is no quicker than ONNX Runtime, and takes longer to start.
+    return Backend(openvino=bool(asked) or bf16 or int8, bf16=bf16, int8=int8)
 
 
-def _opener(content: bytes, backend: str) -> Callable[[], Runner]:
+def _opener(content: bytes, backend: Backend) -> Callable[[], Runner]:
     kinds = operators(content)
-    if backend.startswith("openvino"):
+    if backend.openvino:
         from hullsight.inference.backends import open_vino
 
         content = with_float_outputs(content) if "QuantizeLinear" in kinds else content
-        return partial(open_vino.open_runner, content, bf16=backend == "openvino")
+        return partial(open_vino.open_runner, content, bf16=backend.bf16)
     # Without Numba, ONNX Runtime's own, slower DeformConv serves.
     if "DeformConv" in kinds and find_spec("numba"):
         from hullsight.inference.backends.split_graph import SplitGraph
 
-        return partial(SplitGraph, content, cuda=backend == "cuda")
-    return partial(onnx_runtime.open_runner, content, cuda=backend == "cuda")
+        return partial(SplitGraph, content, cuda=backend.cuda)
+    return partial(onnx_runtime.open_runner, content, cuda=backend.cuda)

@@ -7,7 +7,9 @@ from pathlib import Path
 from hullsight.core.geometry import Pixels
 from hullsight.inference.backends import onnx_runtime
 from hullsight.inference.backends.engines import Engines, choose_backend, wrap_errors
+from hullsight.inference.calibration import stored_ranges
 from hullsight.inference.detector import Tensor, network_input, padded
+from hullsight.inference.rewriting import rewritten
 from hullsight.inference.sparse_head.trunk import cut_trunk
 from hullsight.models.metadata import MAX_MODEL_MB
 from hullsight.models.onnx_graphs import operators
@@ -26,11 +28,18 @@ class OnnxRunner:
         with wrap_errors(path):
             self.properties, self.input_shape, self.output_shape = onnx_runtime.describe(content)
             self.operators = operators(content)
-        backend = choose_backend(self.operators, backend, device)
-        self._whole = Engines(path, content, backend)
+        ranges = stored_ranges(content)
+        self.backend = chosen = choose_backend(
+            self.operators, backend, device, calibrated=bool(ranges)
+        )
+        self._whole = self._short = Engines(path, content, chosen)
         # A GPU does a whole head sooner than it would hand its features over.
-        self._trunk = None if backend == "cuda" else cut_trunk(content, bf16=backend == "openvino")
-        self._short = Engines(path, self._trunk.model, backend) if self._trunk else self._whole
+        self._trunk = None if chosen.cuda else cut_trunk(content, bf16=chosen.bf16)
+        if self._trunk:
+            short = self._trunk.model
+            if chosen.openvino and "LayerNormalization" in self.operators:
+                short = rewritten(short, ranges if chosen.int8 else {})
+            self._short = Engines(path, short, chosen)
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
         """The file's own outputs."""

@@ -11,9 +11,16 @@ from hullsight.inference.detector import Tensor
 from hullsight.inference.sparse_head.towers import Layer, Level
 from hullsight.models.architecture import DFL_BINS, STRIDES
 from hullsight.models.metadata import METADATA_KEY, ModelMetadata
-from hullsight.models.onnx_files import HALF_SUFFIX, read_properties
-from hullsight.models.onnx_graphs import make_node, make_value, messages, needed_nodes
-from hullsight.models.onnx_schema import BFLOAT16, FLOAT, FLOAT16, UINT8
+from hullsight.models.onnx_files import read_properties
+from hullsight.models.onnx_graphs import (
+    make_node,
+    make_value,
+    messages,
+    prune,
+    stored_tensors,
+    tensor_values,
+)
+from hullsight.models.onnx_schema import BFLOAT16, FLOAT, UINT8
 
 # The weights of the layers that predict, in our files and in Ultralytics'.
 _PREDICTING = re.compile(
@@ -27,7 +34,6 @@ _DECODING = {
     *("Add", "Cast", "Concat", "Conv", "Div", "Gather", "Mul", "ReduceSum", "Reshape", "Shape"),
     *("Sigmoid", "Slice", "Softmax", "Split", "Sub", "Transpose", "Unsqueeze"),
 }
-_STORED_AS = {FLOAT: "<f4", FLOAT16: "<f2"}
 
 
 @dataclass(frozen=True)
@@ -80,15 +86,11 @@ def cut_trunk(content: bytes, *, bf16: bool = False) -> Trunk | None:
     casts = [
         make_node("Cast", [name.removesuffix("/given")], name, to=gives[name]) for name in gives
     ]
-    nodes, needed = needed_nodes([*scaling, *model.graph.node, *casts], gives)
     graph = model.graph
-    for index in reversed(range(len(graph.initializer))):
-        if graph.initializer[index].name not in needed:
-            del graph.initializer[index]
+    prune(graph, [*scaling, *graph.node, *casts], gives)
     graph.initializer.add(name=_STEP, data_type=FLOAT, float_data=[1 / 255])
-    for part in ("node", "input", "output", "value_info"):
+    for part in ("input", "output", "value_info"):
         graph.ClearField(part)
-    graph.node.extend(nodes)
     graph.input.append(make_value(_PIXELS, UINT8, [1, *size, 3]))
     graph.output.extend(make_value(name, kind, [0] * 4) for name, kind in gives.items())
     return Trunk(model.SerializeToString(), levels)
@@ -98,7 +100,7 @@ class _Head:
     def __init__(self, graph: messages.GraphProto) -> None:
         self._graph = graph
         self._producers = {name: node for node in graph.node for name in node.output}
-        self._stored = {one.name.removesuffix(HALF_SUFFIX): one for one in graph.initializer}
+        self._stored = stored_tensors(graph)
 
     def read(self, first_bin: int) -> tuple[list[Level], list[str]]:
         """Each level's towers, and the names of its features and class logits."""
@@ -166,8 +168,7 @@ class _Head:
     def _values(self, name: str) -> Tensor:
         tensor = self._stored[name]
         _require(tensor.HasField("raw_data"))
-        values = np.frombuffer(tensor.raw_data, _STORED_AS[tensor.data_type])
-        return values.reshape(tensor.dims).astype(np.float32)
+        return tensor_values(tensor)
 
 
 def _require(condition: bool) -> None:
