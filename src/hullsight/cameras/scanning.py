@@ -154,4 +154,4 @@ def _overviews(size: Size, masks: _Masks, reach_px: int) -> list[Tile]:
 
 def _shrunk(level: int, window: Window, scale: float) -> Tile:
     size = max(round(window.width * scale), 1), max(round(window.height * scale), 1)
-    return Tile(level, window, size, EVERYWHERE, 0)
+    return Tile(level, window, size, EVERYWHERE, 0, (scale, scale))

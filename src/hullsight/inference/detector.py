@@ -24,6 +24,8 @@ Runner = Callable[[NDArray[Any]], Sequence[Tensor]]
 Proposer = Callable[[Pixels, float], Sequence[Tensor]]
 
 _MAX_GAIN = 4
+# The memory that a default network takes for its input.
+FP32_BYTES_A_PIXEL, BF16_BYTES_A_PIXEL = 320, 130
 
 
 class Detector(Protocol):
@@ -63,8 +65,10 @@ class NetworkDetector:
         identity: str = "",
         *,
         thread_safe: bool = False,
+        bf16: bool = False,
     ) -> None:
         self.thread_safe = thread_safe
+        self.bytes_a_pixel = BF16_BYTES_A_PIXEL if bf16 else FP32_BYTES_A_PIXEL
         self.metadata = metadata
         self.identity = identity
         self.classes = metadata.classes

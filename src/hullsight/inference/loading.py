@@ -48,7 +48,9 @@ def load_detector(model: StrPath, device: str = "auto") -> Detector:
     metadata = ModelMetadata.from_properties(run.properties, path)
     if run.input_shape[-1]:
         raise InputError(f"{path}: has a fixed size, for other tools; export it with no size")
-    return NetworkDetector(metadata, run.propose, run.digest, thread_safe=True)
+    return NetworkDetector(
+        metadata, run.propose, run.digest, thread_safe=True, bf16=run.backend.bf16
+    )
 
 
 def as_detector(model: StrPath | Detector, device: str = "auto") -> Detector:

@@ -77,7 +77,7 @@ class _Rewriter:
             centred = add("Conv", x, np.eye(count, dtype=np.float32)[..., None, None] - mean)
         else:
             centred = add("Sub", x, add("Conv", x, mean))
-        variance = add("Conv", add("Mul", centred, centred), mean, np.float32([epsilon]))
+        variance = add("Conv", add("Mul", centred, centred), mean, np.full(1, epsilon, np.float32))
         scaled = add("Mul", add("Div", centred, add("Sqrt", variance)), _by_channel(gain))
         add("Add", scaled, _by_channel(shift))
         self._nodes[-1].output[0] = output
@@ -98,7 +98,7 @@ class _Rewriter:
         for kind in ("QuantizeLinear", "DequantizeLinear"):
             levels = add(kind, levels, np.ones((), np.float32), zero)
 
-        scaled = weights * _by_channel(steps)
+        scaled = np.multiply(weights, _by_channel(steps))
         scales = abs(scaled).max((1, 2, 3)).clip(1e-20) / 127
         rounded = (scaled / scales[:, None, None, None]).round()
         # At the mean input, the result is that of the exact weights.
@@ -125,5 +125,5 @@ def _transposes(node: messages.NodeProto, order: list[int]) -> bool:
     return node.op_type == "Transpose" and [list(one.ints) for one in node.attribute] == [order]
 
 
-def _by_channel(values: Tensor) -> Tensor:
-    return values.reshape(1, -1, 1, 1)
+def _by_channel(values: NDArray[Any]) -> Tensor:
+    return values.reshape(1, -1, 1, 1).astype(np.float32)

@@ -10,19 +10,20 @@ import numpy as np
 from hullsight.core import geometry
 from hullsight.core.geometry import Flags, Floats
 from hullsight.core.ships import Ships
-from hullsight.imagery.scene import Scene, Window, resized
-from hullsight.inference.detector import Detector, NetworkDetector, times_odds
+from hullsight.imagery.scene import Scene, Window
+from hullsight.inference.detector import FP32_BYTES_A_PIXEL, Detector, NetworkDetector, times_odds
 from hullsight.inference.second_look import MIN_CANDIDATE_SCORE, look_again
+from hullsight.scenes.alignment import Grid, brightest_spot
 from hullsight.scenes.merging import WHOLE_SCORE_FRACTION, merge
-from hullsight.scenes.screening import candidate_windows
+from hullsight.scenes.screening import candidate_windows, standing_out
 from hullsight.scenes.tiling import DEFAULT_TILE_PX, Tile, Tiling
 from hullsight.util.parallel import parallel_map
 
 # A raster that is enlarged this much is coarse: it is screened, and its scores are calibrated.
 _COARSE_FROM = 1.5
 _EDGE_PX, _TILES_AHEAD = 4, 16
-# The default network takes about 320 bytes a pixel, and a scene is to be searched in under 1.5 GB.
-_PIXELS_AT_ONCE = DEFAULT_TILE_PX**2
+# For the network's buffers, so that a scene is searched in under 1.5 GB.
+_BYTES_AT_ONCE = FP32_BYTES_A_PIXEL * DEFAULT_TILE_PX**2
 
 
 def find_ships(scene: Scene, detector: Detector, min_score: float) -> Ships:
@@ -57,7 +58,8 @@ def search_tiles(
         return wrapper(tiles[index], partial(_search, scene, tiles[index], detector, min_score))
 
     areas = [math.prod(tile.size) for tile in tiles] or [1]
-    workers = min(_PIXELS_AT_ONCE, sum(areas) // 2) // max(areas) if detector.thread_safe else 1
+    at_once = _BYTES_AT_ONCE // getattr(detector, "bytes_a_pixel", FP32_BYTES_A_PIXEL)
+    workers = min(at_once, sum(areas) // 2) // max(areas) if detector.thread_safe else 1
     # Row by row over all scales, so that a raster's blocks are still cached for the coarser ones.
     order = sorted(range(len(tiles)), key=lambda index: tiles[index].window.box[3])
     found = dict(zip(order, parallel_map(search, order, workers, _TILES_AHEAD), strict=True))
@@ -83,50 +85,56 @@ def _search(scene: Scene, tile: Tile, detector: Detector, min_score: float) -> S
     min_score *= WHOLE_SCORE_FRACTION**tile.level
     coarse = _is_coarse(scene, tile)
     gain = detector.metadata.coarse_gain if coarse and isinstance(detector, NetworkDetector) else 1
-    ships, valid = _detect(scene, tile, detector, times_odds(min_score, 1 / gain), coarse=coarse)
+    ships = _detect(scene, tile, detector, times_odds(min_score, 1 / gain), coarse=coarse)
     if not len(ships):
         return ships
     ships = replace(ships, scores=times_odds(ships.scores, gain))
-    if valid is not None:
-        ships = ships[_on_data(ships.boxes, valid)]
-    window = tile.window
-    scale = window.width / tile.size[0], window.height / tile.size[1]
-    ships = ships.mapped(scale, (window.left, window.top))
-    centres = geometry.box_centres(ships.boxes)
-    owned = ((centres >= tile.core[:2]) & (centres < tile.core[2:])).all(1)
-    return ships[owned & (geometry.box_sides(ships.boxes).max(1) >= tile.smallest_ship_px)]
+    return ships[geometry.box_sides(ships.boxes).max(1) >= tile.smallest_ship_px]
 
 
 def _is_coarse(scene: Scene, tile: Tile) -> bool:
-    enlargement = min(tile.size[0] / tile.window.width, tile.size[1] / tile.window.height)
-    return enlargement >= _COARSE_FROM and scene.pixel_size_m is not None
+    return min(tile.scale) >= _COARSE_FROM and scene.pixel_size_m is not None
 
 
 def _detect(
     scene: Scene, tile: Tile, detector: Detector, min_score: float, *, coarse: bool
-) -> tuple[Ships, Flags | None]:
-    """The ships in the tile's working pixels, and which of those are data."""
-    window, screened = tile.window, coarse and isinstance(detector, NetworkDetector)
-    picture = scene.read(window, (window.width, window.height) if screened else tile.size)
-    if isinstance(detector, NetworkDetector) and detector.metadata.auto_exposure:
-        picture = scene.exposed(picture)
-    if picture.pixels[0].min() == picture.pixels[0].max() and np.ptp(picture.pixels) == 0:
-        return Ships.of(), None
+) -> Ships:
+    """The ships on data in the tile's core, in the scene's pixels."""
+    window, own = tile.window, detector.metadata if isinstance(detector, NetworkDetector) else None
+    native = window.width, window.height
+    picture = scene.read(window, native if coarse and own else tile.size)
+    pixels, valid = scene.exposed(picture) if own and own.auto_exposure else picture
+    if pixels[0].min() == pixels[0].max() and np.ptp(pixels) == 0:
+        return Ships.of()
     candidates = [Window(0, 0, *tile.size)]
-    if screened:
-        if not (candidates := candidate_windows(picture.pixels, tile.size)):
-            return Ships.of(), None
-        picture = resized(picture, tile.size)
-    twice = (
-        isinstance(detector, NetworkDetector) and detector.metadata.second_look and not tile.level
-    )
+    step, corner = np.divide(native, tile.size), np.array(window.box[:2], np.float64)
+    if coarse and own:
+        if (contrast := standing_out(pixels)) is None:
+            return Ships.of()
+        # Rounded, since the ground size of a pixel depends a little on where it is measured.
+        grid = Grid.through(brightest_spot(pixels), np.round(tile.scale, 2), pixels)
+        candidates, pixels = candidate_windows(contrast, grid), grid.resampled(pixels)
+        step, corner = 1 / grid.scale, corner + grid.corner
+    twice = own and own.second_look and not tile.level
     floor = min(min_score, MIN_CANDIDATE_SCORE) if twice else min_score
     found = [
-        detector.find(picture.pixels[top:bottom, left:right], floor).mapped((1, 1), (left, top))
+        detector.find(pixels[top:bottom, left:right], floor).mapped((1, 1), (left, top))
         for left, top, right, bottom in (one.box for one in candidates)
     ]
-    ships = Ships.concatenate(found)
-    return look_again(picture.pixels, ships, detector) if twice else ships, picture.valid
+    if not len(ships := Ships.concatenate(found)):
+        return ships
+    ships = ships[_answers_for(tile, ships.mapped(step, corner).boxes, valid)]
+    return (look_again(pixels, ships, detector) if twice else ships).mapped(step, corner)
+
+
+def _answers_for(tile: Tile, boxes: Floats, valid: Flags | None) -> Flags:
+    """`valid` covers the tile's window, at any scale."""
+    centres, window = geometry.box_centres(boxes), tile.window
+    owned = np.asarray(((centres >= tile.core[:2]) & (centres < tile.core[2:])).all(1), bool)
+    if valid is None:
+        return owned
+    scale = np.divide(valid.shape[::-1], (window.width, window.height))
+    return owned & _on_data((boxes - window.box[:2] * 2) * np.tile(scale, 2), valid)
 
 
 def _cut(boxes: Floats, tile: Tile) -> Flags:

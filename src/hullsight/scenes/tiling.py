@@ -50,13 +50,17 @@ EVERYWHERE = Core(-math.inf, -math.inf, math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Tile:
-    """`core` and `smallest_ship_px` are in the scene's pixels; `size` is what the detector sees."""
+    """`core` and `smallest_ship_px` are in the scene's pixels.
+
+    `size` is what the detector sees: the window times `scale`, rounded.
+    """
 
     level: int
     window: Window
     size: tuple[int, int]
     core: Core
     smallest_ship_px: float
+    scale: tuple[float, float]
 
     @classmethod
     def of(
@@ -64,9 +68,8 @@ class Tile:
     ) -> Self:
         size = max(round(x.length * scale[0]), 1), max(round(y.length * scale[1]), 1)
         core = Core(x.core_start, y.core_start, x.core_end, y.core_end)
-        return cls(
-            level, Window(x.start, y.start, x.length, y.length), size, core, smallest_ship_px
-        )
+        window = Window(x.start, y.start, x.length, y.length)
+        return cls(level, window, size, core, smallest_ship_px, scale)
 
     def moved(self, x: int, y: int) -> Self:
         left, top, right, bottom = self.core
@@ -107,7 +110,7 @@ class Tiling:
     def tiles(self, width: int, height: int, pixel_m: tuple[float, float] | None) -> list[Tile]:
         as_it_is = pixel_m is None and not self.tile_px and max(width, height) <= _LARGEST_FITTED_PX
         if self.sampling == "whole" and as_it_is:
-            return [Tile(0, Window(0, 0, width, height), (width, height), EVERYWHERE, 0)]
+            return [Tile(0, Window(0, 0, width, height), (width, height), EVERYWHERE, 0, (1, 1))]
         across, down = self.finest_scale(width, height, pixel_m)
         longest_px = max(width * across, height * down)
         if pixel_m is not None:
