@@ -131,10 +131,10 @@ def _answers_for(tile: Tile, boxes: Floats, valid: Flags | None) -> Flags:
     """`valid` covers the tile's window, at any scale."""
     centres, window = geometry.box_centres(boxes), tile.window
     owned = np.asarray(((centres >= tile.core[:2]) & (centres < tile.core[2:])).all(1), bool)
-    if valid is None:
-        return owned
-    scale = np.divide(valid.shape[::-1], (window.width, window.height))
-    return owned & _on_data((boxes - window.box[:2] * 2) * np.tile(scale, 2), valid)
+    if valid is not None:
+        scale = np.divide(valid.shape[::-1], (window.width, window.height))
+        owned &= _on_data((boxes - window.box[:2] * 2) * np.tile(scale, 2), valid)
+    return owned
 
 
 def _cut(boxes: Floats, tile: Tile) -> Flags:
