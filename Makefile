@@ -32,14 +32,15 @@ test: lint
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # The stated minimum version of every dependency, through a smoke test, Rich's bar and Ray, and
-# the tests that fail just below the stated PyAV, Pillow, pyogrio and pydantic.
+# the tests that fail just below the stated PyAV, Pillow, pyogrio, pydantic and FastAPI.
 LOWEST_TESTS := test_smoke.py \
 	cli/test_console.py::test_a_terminal_gets_a_bar_that_makes_way_for_messages \
 	scenes/test_cluster.py::test_workers_read_remote_scenes_and_the_driver_reads_none \
 	cameras/test_containers.py::test_b_frames_and_a_latin_1_title \
 	datasets/test_reading.py::test_hrsc_knows_the_bow \
 	scenes/test_series.py::test_a_detector_of_plain_boxes_serves_a_series \
-	server/test_corrections.py::test_a_new_shape_is_measured_again_and_numbers_are_never_reused
+	server/test_corrections.py::test_a_new_shape_is_measured_again_and_numbers_are_never_reused \
+	server/test_api.py::test_a_video_is_tracked_played_corrected_and_made_into_a_set
 
 test-lowest:
 	$(PYTHON) -m venv --clear .lowest
