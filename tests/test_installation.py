@@ -66,6 +66,7 @@ def test_a_dataset_is_checked_without_its_plots(plain):
         ("ablate demo/dataset --vary egu -o study", "train"),
         ("explain demo/ships.png", "train"),
         ("serve", "serve"),
+        ("watch site.yaml", "watch"),
         ("track video.mp4", "video"),
         ("info csbi-n", "train"),
         ("detect demo/ships.png --ray auto", "ray"),

@@ -9,19 +9,21 @@ from datetime import datetime
 import av
 import numpy as np
 import pytest
+from support.rtsp import wait_until
 from support.scripted import BlobDetector
-from support.videos import picture
+from support.videos import picture, rows_in, write_camera
 
+import hullsight
 from hullsight.api.tracking import iter_track
 
 SEGMENT_S, SPEED_PX_S = 5, 8
 
 
-def write_segments(folder, count):
+def write_segments(folder, count, speed_px_s=SPEED_PX_S):
     with av.open(folder / "all.m3u8", "w", "hls", {"hls_time": str(SEGMENT_S)}) as container:
         stream = container.add_stream("libx264", 10, {"g": "10", "preset": "veryfast"})
         stream.width, stream.height = 320, 96
-        for left in np.arange(10 * SEGMENT_S * count) * SPEED_PX_S / 10:
+        for left in np.arange(10 * SEGMENT_S * count) * speed_px_s / 10:
             pixels = picture([(left, 40, left + 40, 60)], (320, 96))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode(None))
@@ -87,3 +89,21 @@ def test_a_frozen_playlist_is_not_played_again_after_reconnecting(tmp_path, monk
                 stop.set()
     assert [event["event"] for event in events] == ["outage"]
     assert lefts == sorted(lefts) and lefts[-1] > 4 * SPEED_PX_S
+
+
+def test_a_restart_does_not_play_a_counted_passage_again(tmp_path):
+    write_segments(tmp_path, 2, 25)
+    camera = write_camera(tmp_path, {"lines": {"gate": [[45, 0], [45, 96]]}})
+
+    def run_until(has_happened):
+        options = {"camera": camera, "output": tmp_path / "out.csv", "distant": False, "rate": 0}
+        stop = threading.Event()
+        threading.Thread(target=lambda: (wait_until(has_happened), stop.set())).start()
+        hullsight.track(url, BlobDetector(False), stop=stop, **options)
+
+    with serving(tmp_path, lambda: 2) as url:
+        run_until(lambda: rows_in(tmp_path, ".events"))
+        before = len(rows_in(tmp_path))
+        run_until(lambda: len(rows_in(tmp_path)) > before)
+    assert float(rows_in(tmp_path)[before]["x_min"]) > 45 - 20
+    assert [row["event"] for row in rows_in(tmp_path, ".events")] == ["crossing"]

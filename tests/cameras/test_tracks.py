@@ -265,3 +265,15 @@ def test_the_bundled_model_follows_two_distant_boats(real_data, tmp_path):
     speedboat, passenger = sorted(paths.values(), key=lambda path: path[-1][0])
     assert passenger[0][1] > 550 and passenger[-1][1] < 100
     assert speedboat[-1][0] < 34
+
+
+def test_a_ship_that_slid_out_at_the_edge_passes_its_id_to_nobody(tmp_path):
+    """Its last boxes are slivers that jump about, as a detector's do."""
+    leaving = [[(max(x, 0), 200, x + 76, 220)] for x in range(400, -64, -8)]
+    slivers = [[(0, 208, 12, 219)], [], [(2, 215, 20, 221)], [(1, 205, 21, 220)]]
+    arriving = [[(x, 210, x + 20, 220)] for x in range(420, 300, -8)]
+    boxes = write_detections(tmp_path, [*leaving, *slivers, *[[]] * 24, *arriving])
+    size = {"image_width": 640, "image_height": 360}
+    camera = write_camera(tmp_path, size, lines={"gate": [[200, 0], [200, 360]]})
+    result = hullsight.track(detections=boxes, fps=2, camera=camera)
+    assert result.counts == {("gate", "right_to_left", "ship"): 1} and len(result.tracks) >= 2

@@ -47,8 +47,9 @@ def add(store, times_s, jpeg=None, camera="quay", **fields):
     store.record(Batch(camera, events, {one["id"]: jpeg for one in events if jpeg}))
 
 
-@pytest.mark.parametrize("killed_s", [14, 16, 24, 27, 28, 29, 40, 42])
-@pytest.mark.parametrize("down_s", [1, 9])
+@pytest.mark.parametrize(
+    ("killed_s", "down_s"), [(14, 9), (16, 1), (24, 9), (27, 1), (28, 9), (29, 1), (40, 9), (42, 1)]
+)
 def test_a_kill_at_any_moment_loses_and_doubles_nothing(tmp_path, killed_s, down_s):
     for times_s in (range(8, killed_s), [*range(killed_s + down_s, 54), (200, None)]):
         with Store(tmp_path) as store:

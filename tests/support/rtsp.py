@@ -80,8 +80,11 @@ def in_background(work):
         thread.join(20)
 
 
-def camera(port, size, started_s, transport="tcp"):
-    """Films one ship whose place tells the time: it leaves 0.1 of the width at `started_s`."""
+def camera(port, size, started_s, transport="tcp", steer=None):
+    """Films one ship whose place tells the time: it leaves 0.1 of the width at `started_s`.
+
+    Or else `steer` gives its place in each frame.
+    """
 
     def film(stop):
         with av.open(url(port), "w", "rtsp", {"rtsp_transport": transport}) as container:
@@ -91,7 +94,7 @@ def camera(port, size, started_s, transport="tcp"):
             stream.codec_context.time_base = tick = Fraction(1, 1000)
             first_s = time.time()
             while not stop.wait(0.1):
-                left = 0.1 + SPEED_WIDTHS_S * (time.time() - started_s)
+                left = steer() if steer else 0.1 + SPEED_WIDTHS_S * (time.time() - started_s)
                 box = [left * size[0], 0.5 * size[1], (left + 0.15) * size[0], 0.65 * size[1]]
                 frame = av.VideoFrame.from_ndarray(picture([box], size), "rgb24")
                 frame.pts, frame.time_base = round((time.time() - first_s) * 1000), tick

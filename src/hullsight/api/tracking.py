@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from hullsight.core.errors import InputError
 from hullsight.core.times import parse_time
 from hullsight.evaluation.tracks import TrackScores, score_files
 from hullsight.inference.detector import Detector
+from hullsight.outputs.tracks.bookmark import Bookmark
 from hullsight.outputs.tracks.recorder import MOVIE, check_outputs, record
 from hullsight.outputs.tracks.webhook import Webhook
 from hullsight.util.files import StrPath, as_paths, as_texts
@@ -94,6 +96,8 @@ def track(
         raise InputError("an .mp4 output needs a video")
     if ".geojson" in suffixes and not options.camera.has_pose:
         raise InputError(f"a .geojson output needs {_POSE}")
+    if options.live and outputs:
+        options = replace(options, seen_stamp_s=Bookmark(outputs[0]).read())
     with closing(track_steps(options, stop)) as steps:
         return record(steps, outputs, hook, live=options.live)
 

@@ -42,9 +42,9 @@ _REPORT_EVERY_S = 3600
 class TrackOptions:
     """Checked arguments of `hullsight.track`. `camera_name` is for messages.
 
-    A service also gives a `name` to stand for the source, the `traffic` that its cameras share, a
-    session's checkpoint to `resume`, `paused_s` after it was taken, and what `LiveSource` takes as
-    `seen_stamp_s`.
+    A service also gives a `name` to stand for the source, the `traffic` that its cameras share, and
+    a session's checkpoint to `resume`, `paused_s` after it was taken. `seen_stamp_s` is as for
+    `LiveSource`.
     """
 
     video: str | None

@@ -73,8 +73,7 @@ def to_frame(decoded: av.VideoFrame, stream: av.VideoStream, at: Moment, number:
     size = decoded.width, decoded.height
     if turns % 2:
         size, aspect = size[::-1], 1 / aspect
-    convert = partial(_pixels, decoded, turns)
-    return Frame(at.time_s, at.utc_s, number, size, convert, aspect, decoded.time)
+    return Frame(at.time_s, at.utc_s, number, size, partial(_pixels, decoded, turns), aspect)
 
 
 class _Converters(threading.local):

@@ -11,6 +11,9 @@ from hullsight.core.geometry import Pixels
 
 Size = tuple[int, int]
 
+# How far back a playlist may start.
+MAX_REPLAY_S = 60.0
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -30,7 +33,7 @@ class Frame(Moment):
     """`number` counts from 1. Boxes that come without a video have no `size` and no pixels.
 
     `pixel_aspect` is a pixel's width over its height, which is not 1 in anamorphic video.
-    `stamp_s` is the stream's own timestamp.
+    `stamp_s` is the stream's own timestamp, if a restart may play the frame again, as with HLS.
     """
 
     number: int

@@ -3,9 +3,11 @@
 import math
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 import av
@@ -18,7 +20,7 @@ from hullsight.cameras.video.decoding import (
     open_container,
     to_frame,
 )
-from hullsight.cameras.video.frames import Frame, Moment, Notice
+from hullsight.cameras.video.frames import MAX_REPLAY_S, Frame, Moment, Notice
 from hullsight.cameras.video.hls import SEGMENT_TIMEOUT_S, JitterBuffer, decode_time_s
 from hullsight.core.errors import InputError
 
@@ -26,8 +28,6 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 8.0
 _TICK_S = 0.25
 # Data without an image for this long is an outage too. It must outlast the wait for a key frame.
 _UNDECODABLE_S = 20.0
-# How far back a playlist may start.
-MAX_REPLAY_S = 60.0
 # This far behind, only key frames are decoded, until the decoder has caught up.
 _BEHIND_S, _CAUGHT_UP_S = 1.2, 0.5
 # A lag that skipping does not cure in this time is a jump in the camera's timestamps.
@@ -75,6 +75,12 @@ class StreamClock:
         return timestamp_s + self._offset_s
 
 
+def _finish(closed: threading.Event, reader: "weakref.ref[threading.Thread]") -> None:
+    closed.set()
+    if thread := reader():
+        thread.join(SEGMENT_TIMEOUT_S + READ_TIMEOUT_S)
+
+
 class LiveSource:
     """A thread decodes, and keeps one frame. Frame numbers count the dropped ones too.
 
@@ -109,6 +115,8 @@ class LiveSource:
 
     def moments(self) -> Generator[Frame | Notice, None, None]:
         reader = threading.Thread(target=self._read_forever, name="hullsight-camera", daemon=True)
+        # FFmpeg cannot be interrupted, and crashes if the interpreter ends while it is waiting.
+        weakref.finalize(reader, _finish, self._closed, weakref.ref(reader))
         reader.start()
         try:
             while not self._stop.is_set():
@@ -225,8 +233,9 @@ class LiveSource:
             self._in_outage = False
             self._announce(Notice(*times, "recovery", None, time_s - self._last_frame_s))
         self._last_frame_s = time_s
+        frame = to_frame(decoded, stream, Moment(*times), self._received)
         with self._changed:
-            self._newest = to_frame(decoded, stream, Moment(*times), self._received)
+            self._newest = replace(frame, stamp_s=decoded.time) if self._hls else frame
             self._changed.notify()
 
     def _start_outage(self, cause: str) -> None:

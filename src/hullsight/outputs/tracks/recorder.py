@@ -10,6 +10,7 @@ from typing import Protocol
 from hullsight.cameras.records import Step, Tracking
 from hullsight.core.errors import OutputError
 from hullsight.outputs.targets import check_suffix, is_in_input_folder, locked, refuse_inputs
+from hullsight.outputs.tracks.bookmark import Bookmark
 from hullsight.outputs.tracks.tables import TABLES
 from hullsight.outputs.tracks.text import TextWriter
 from hullsight.outputs.tracks.webhook import Webhook
@@ -55,6 +56,7 @@ def record(
         for output in outputs if live else ():
             TextWriter.recover(output)
         writers: list[Writer] = [_Files(outputs, live=live), *filter(None, [webhook])]
+        writers += map(Bookmark, outputs[:1])
         for writer in writers:
             opened.callback(writer.close)
         for step in steps:

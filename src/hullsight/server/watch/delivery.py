@@ -17,7 +17,7 @@ from hullsight.server.watch.store import Store
 log = logging.getLogger(__name__)
 
 _EVENTS_AT_ONCE = 100
-_IDLE_S, _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 0.5, 15.0
+_IDLE_S, _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 0.5, 8.0
 _DRAINING_S, _STOPPING_S = 1.0, 6.0
 
 

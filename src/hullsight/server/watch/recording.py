@@ -12,7 +12,7 @@ import numpy as np
 from hullsight.cameras.pipeline import TrackOptions
 from hullsight.cameras.records import Row, Step, Summary
 from hullsight.cameras.tracking.checkpoint import CHECKPOINT_VERSION, Checkpoint, thinned
-from hullsight.cameras.video.live import MAX_REPLAY_S
+from hullsight.cameras.video.frames import MAX_REPLAY_S
 from hullsight.core.geometry import Floats, box_sides
 from hullsight.server.watch.pictures import BestView
 from hullsight.server.watch.store import Batch, Store, new_event
