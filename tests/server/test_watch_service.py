@@ -17,10 +17,12 @@ import httpx
 import numpy as np
 import pytest
 import yaml
+from pyais import encode_dict
 from support import rtsp
 from support.broker import MOSQUITTO, Broker
 from support.rtsp import PASSWORD, wait_until
 from support.scripted import BlobDetector
+from support.videos import CAMERA, lonlat
 from support.watched_site import record, watching
 
 from hullsight import HullsightError, Ships
@@ -31,6 +33,9 @@ from hullsight.server.watch.store import Batch, Store, new_event
 from hullsight.server.watch.turns import SharedDetector
 
 ROOT = Path(__file__).parents[2]
+# Where the ship of `watching` lies for CAMERA, and a mask over it.
+SHIP_M = 142, 30
+OVER_THE_SHIP = {"ship": [[360, 220], [510, 220], [510, 310], [360, 310]]}
 SCRIPTED_COMMAND = """
 import support.scripted, hullsight.cli
 from hullsight.cameras.video import decoding
@@ -284,3 +289,26 @@ def test_systemd_has_nothing_to_say_against_the_unit(tmp_path):
     path.write_text(unit.replace("/opt/hullsight/bin/hullsight", sys.executable))
     outcome = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
     assert (outcome.returncode, outcome.stderr) == (0, "")
+
+
+@pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
+def test_a_shared_ais_port_a_frozen_feed_and_a_refused_broker_password(tmp_path, monkeypatch):
+    port = rtsp.free_port(socket.SOCK_DGRAM)
+    lon, lat = lonlat(*SHIP_M)
+    (report,) = encode_dict({"type": 1, "mmsi": 219000001, "lon": lon, "lat": lat, "speed": 0})
+    monkeypatch.setenv("PASSWORD", "another")
+    monkeypatch.setattr("hullsight.cameras.ais_fusion._STEP_S", 0.1)
+    with (
+        watching(tmp_path) as (service, _),
+        Broker(tmp_path) as broker,
+        socket.socket(type=socket.SOCK_DGRAM) as receiver,
+    ):
+        quay = yaml.safe_load(service.site_path.read_text())["cameras"]["quay"] | CAMERA
+        cameras = {"quay": quay, "twin": quay | {"frozen_after_s": 0.9, "masks": OVER_THE_SHIP}}
+        site = {"cameras": cameras, "ais": f"udp://127.0.0.1:{port}", "mqtt": broker.settings}
+        service.site_path.write_text(yaml.safe_dump(site))
+        service.reload()
+        receiver.sendto(report.encode(), ("127.0.0.1", port))
+        wait_until(lambda: any(row["mmsi"] for row in service.cameras()["quay"].step.rows))
+        wait_until(lambda: service.cameras()["twin"].state == "frozen")
+        wait_until(lambda: "mqtt: the broker refuses: Not authorized" in service.health().problems)
