@@ -1,13 +1,18 @@
 """Frozen and black feeds, as they come out of a real encoder."""
 
+import threading
+from contextlib import closing
 from fractions import Fraction
+from http.server import ThreadingHTTPServer
 
 import av
 import numpy as np
 import pytest
+from support import watched_site
 
 from hullsight.cameras.video.feed_faults import FeedMonitor
 from hullsight.cameras.video.frames import Frame
+from hullsight.cameras.video.live import LiveSource
 
 WIDTH, HEIGHT = 192, 108
 NOISE = np.random.default_rng(0).normal(0, 1, (97, HEIGHT, WIDTH))
@@ -79,3 +84,15 @@ def test_a_frozen_image_is_reported_even_under_a_running_clock(clock_row, masks,
 def test_a_black_feed_is_reported_as_that_alone(grain):
     found = faults(lambda s: 8 + grain * noise(s) if 5 <= s < 60 else day(s))
     assert found == [("black", 15), ("recovery", 60)]
+
+
+def test_data_that_never_decodes_is_an_outage(monkeypatch):
+    monkeypatch.setattr("hullsight.cameras.video.live._UNDECODABLE_S", 0.2)
+    monkeypatch.setattr("support.watched_site.jpeg_of", lambda _: b"\xff\xd8" + bytes(9000))
+    with ThreadingHTTPServer(("127.0.0.1", 0), watched_site._Camera) as camera:
+        threading.Thread(target=camera.serve_forever, args=[0.02], daemon=True).start()
+        url = f"http://127.0.0.1:{camera.server_port}/video"
+        with closing(LiveSource(url, "camera", threading.Event()).moments()) as moments:
+            notice = next(one for one in moments if one.kind or one.time_s > 30)
+        camera.shutdown()
+    assert (notice.kind, notice.detail) == ("outage", "its data cannot be decoded")

@@ -91,8 +91,9 @@ def test_a_frozen_playlist_is_not_played_again_after_reconnecting(tmp_path, monk
     assert lefts == sorted(lefts) and lefts[-1] > 4 * SPEED_PX_S
 
 
-def test_a_restart_does_not_play_a_counted_passage_again(tmp_path):
-    write_segments(tmp_path, 2, 25)
+def test_a_restart_does_not_play_a_counted_passage_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("hullsight.cameras.video.hls._FIRST_MARGIN_S", 0.1)
+    write_segments(tmp_path, 2, 35)
     camera = write_camera(tmp_path, {"lines": {"gate": [[45, 0], [45, 96]]}})
 
     def run_until(has_happened):

@@ -52,7 +52,8 @@ class Slow(BlobDetector):
         ships = super().find(pixels, min_score)
         self.brightness.append(np.median(pixels))
         shown_s = (ships.boxes[:, 0] / pixels.shape[1] - 0.1) / rtsp.SPEED_WIDTHS_S
-        self.lags_s.extend(time.time() - self.started_s - shown_s)
+        if pixels.shape[1] * 9 == pixels.shape[0] * 16:  # the whole frame, not a part of a band
+            self.lags_s.extend(time.time() - self.started_s - shown_s)
         time.sleep(0.12)
         return ships
 
