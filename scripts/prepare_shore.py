@@ -109,6 +109,9 @@ def main(data: Path, more: Path, teacher: Path, out: Path) -> None:
         train += boxed(more / "shore-unboxed", detector, Path(scratch))
         train = labelling.with_outlines(train, to_cut_out(train), (204, 128), is_ship)
         train += list(composites(train, Path(scratch)))
+        # Cameras on masts look down on roofs and cars, which the photos of land hardly show.
+        from_above = labelling.read_split(more / "overhead-empty")
+        train += [one for one in from_above if one.source in ("inland", "carparks")]
         classes = read_dataset(data / "shore").classes
         write_dataset(Dataset(out, classes, {"train": train, "val": val}), out, "coco")
 
