@@ -21,6 +21,7 @@ from hullsight.training.data.instances import Instances
 from hullsight.training.data.loader import Batches, Targets
 from hullsight.training.hold_out import hold_out
 from hullsight.training.recipe import load_recipe
+from hullsight.training.trainer import initial_network
 
 
 class Blind(BlobDetector):
@@ -73,7 +74,9 @@ def test_a_gentle_run_resumes_exactly_and_a_worse_result_is_undone(
         hullsight.train(data, output=broken, from_model=parent, epochs=2, **QUICK)
     parent.unlink()
     monkeypatch.setattr("hullsight.training.launching.export_onnx", lambda *_: None)
+    random_state = torch.random.get_rng_state()
     hullsight.train(output=broken, resume=True)
+    assert torch.equal(random_state, torch.random.get_rng_state())
     ours, theirs = (load_file(run / "last.safetensors") for run in (whole, broken))
     assert all(torch.equal(ours[name], theirs[name]) for name in ours)
 
@@ -114,6 +117,14 @@ def test_labels_that_only_say_boat_keep_the_models_types(planned, tmp_path):
     classes = planned(data, from_model="shore")[0].classes
     assert sorted(classes) == sorted(hullsight.info("shore")["classes"])
     assert planned(data, from_model="shore", classes="Boat")[0].classes == ("Boat",)
+
+
+def test_a_new_type_starts_as_the_parents_ship_and_is_not_blended_away(planned, toy_set):
+    config, _ = planned(toy_set, from_model="overhead")
+    assert (config.classes, config.recipe.blend) == (("tanker", "sailing"), 0)
+    ours = initial_network(config, config.parent).classes.outputs[0].weight
+    theirs = load_weights(config.parent)[0]["classes.outputs.0.weight"]
+    assert torch.equal(ours, theirs.float().expand_as(ours))
 
 
 def test_the_default_shows_as_many_pixels_whatever_the_images(planned, toy_set):

@@ -31,10 +31,12 @@ def train(
         output: The run folder, which must be new or empty unless the run is resumed.
         classes: The classes to keep, merge or rename.
         arch: An architecture's name, such as "csbi-n", to train from scratch.
-        from_model: A bundled name, run folder or model file to fine-tune.
+        from_model: A bundled name, run folder or model file to fine-tune. The run folder's
+            comparison.json then holds the scores before and after.
         switches: Changes to the architecture, such as `{"hulls": True}`.
         plugins: Python files that register blocks, upsamplers or box losses.
-        recipe: A recipe's name or YAML file; by default "fine-tune" with `from_model`.
+        recipe: A recipe's name or YAML file. With `from_model` the default is "few-images" for up
+            to 200 images, and "fine-tune" for more.
         resume: Go on with the run in `output`. Whatever else is given must be as when it began.
         device: "auto", "cpu", "cuda" or "mps".
         processes: How many share each batch; one for each GPU.

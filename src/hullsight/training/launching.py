@@ -1,6 +1,7 @@
 """Starting or resuming a run, in one process or several."""
 
 import logging
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from torch.multiprocessing.spawn import ProcessException
 
 from hullsight.core.errors import InputError, TrainingError
 from hullsight.exporting.onnx_export import export_onnx
+from hullsight.models.metadata import is_checkpoint
 from hullsight.networks.checkpoints import load_network
 from hullsight.networks.network import Network
 from hullsight.training import hardware
@@ -22,6 +24,7 @@ from hullsight.training.data.mining import mine
 from hullsight.training.run_folder import RunFolder
 from hullsight.training.trainer import Trainer, initial_network
 from hullsight.util import console
+from hullsight.util.files import write_bytes
 from hullsight.util.malloc import keep_freed_memory
 
 log = logging.getLogger(__name__)
@@ -30,7 +33,18 @@ log = logging.getLogger(__name__)
 def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, new: bool) -> None:
     """Trains to the last epoch, exports the best weights and compares them with the parent."""
     check_box_loss(config.architecture.box_loss)
-    fabric = make_fabric(config, device)
+    with ExitStack() as restore:
+        fabric_log = logging.getLogger("lightning_fabric")
+        restore.callback(fabric_log.setLevel, fabric_log.level)
+        fabric_log.setLevel(logging.WARNING)
+        fabric = make_fabric(config, device)
+        # A run seeds PyTorch, and the caller's own random numbers must not repeat for that.
+        gpus = range(torch.cuda.device_count() if fabric.device.type == "cuda" else 0)
+        restore.enter_context(torch.random.fork_rng(gpus))
+        _run(fabric, config, data, path, new=new)
+
+
+def _run(fabric: Fabric, config: RunConfig, data: TrainingData, path: Path, *, new: bool) -> None:
     folder = RunFolder(path)
     # Built before the folder is, so that a bad backbone or parent leaves nothing behind.
     resuming = not new and folder.last.exists()
@@ -64,8 +78,10 @@ def launch(config: RunConfig, data: TrainingData, path: Path, device: str, *, ne
         if start and before_after:
             folder.write_progress("comparing", 1)
             outcome = before_after.judge(folder.export)
-            if outcome.reverted:
+            if outcome.reverted and is_checkpoint(start):
                 export_onnx(*load_network(start), folder.export)
+            elif outcome.reverted:
+                write_bytes(folder.export, start.read_bytes())
             folder.write_outcome(outcome)
             log_outcome(outcome)
         folder.write_progress("done", 1)
@@ -78,7 +94,6 @@ def make_fabric(config: RunConfig, device: str) -> Fabric:
     devices = {"cuda": torch.cuda.device_count(), "mps": 1}.get(accelerator, processes)
     if processes > devices:
         raise InputError(f"`processes` {processes}: there are only {devices} {accelerator} devices")
-    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     # A timm backbone may hold layers beyond the features that we take.
     unused = config.architecture.backbone is not None
     return Fabric(

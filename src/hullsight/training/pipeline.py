@@ -121,12 +121,15 @@ def _chosen_recipe(
         return load_recipe("fine-tune", implied | dict(request.settings))
     if "epochs" in request.settings:
         implied["epoch_megapixels"] = 0
+    new = {class_key(name) for dataset in datasets for name in dataset.classes}
+    new -= {*map(class_key, parent.classes), *UNTYPED_NAMES}
     # A lone "boat" says nothing of types, and is no reason to unlearn them.
-    keys = {class_key(name) for dataset in datasets for name in dataset.classes}
-    types = {class_key(name) for name in parent.classes if is_vessel(name)}
-    generic = keys & _GENERIC_NAMES - types
-    if len(generic) == 1 and len(types) > 1 and not request.classes:
+    generic = new & _GENERIC_NAMES
+    if len(generic) == 1 and sum(map(is_vessel, parent.classes)) > 1 and not request.classes:
         implied["untyped"] = (*UNTYPED_NAMES, *generic)
+        new -= generic
+    if new:  # the starting model has nothing to give them
+        implied["blend"] = 0
     return load_recipe(_FEW_IMAGES, implied | dict(request.settings))
 
 

@@ -1,14 +1,14 @@
 # The default when training starts from a model and has at most 200 images. It takes a fixed time.
 gentle: true
-epochs: 6
-epoch_megapixels: 40
+epochs: 4
+epoch_megapixels: 18
 batch_size: 8
 keep_classes: true
 mined: ["*"]
 false_alarms: 0.2
 class_weight: 1
 distil_weight: 1
-blend: 0.2
+blend: 0.5
 optimiser: adamw
 learning_rate: 0.0003
 backbone_rate: 0.3
