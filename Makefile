@@ -62,6 +62,7 @@ NEEDS_DATA = $(if $(DATA),,$(error Name the folder of the data sets: make $@ DAT
 bench: install .peers/.installed
 	$(NEEDS_DATA)
 	$(BIN)/python benchmarks/bench.py "$(DATA)" .peers/bin/python $(OPTIONS)
+	$(BIN)/python benchmarks/agreement.py "$(DATA)"
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/linearity.py "$(DATA)"
 

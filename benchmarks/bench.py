@@ -1,18 +1,21 @@
-"""Hullsight against Ultralytics and SAHI, with the same weights, input size and cores.
+"""The default models against what a user would run instead: YOLOv8n in Ultralytics and SAHI.
 
-`make bench DATA=FOLDER` runs it. FOLDER holds the `overhead` and `sentinel2` sets. It fails if
-the two sides do not find the same ships.
+`make bench DATA=FOLDER` runs it. FOLDER holds the `overhead` and `sentinel2` sets and `video`. It
+fails if the two sides find different ships with the same weights.
 """
 
 import argparse
 import csv
 import json
 import os
+import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import bench_inputs
+import interfaces
 import numpy as np
 import safetensors.torch
 import torch
@@ -20,120 +23,113 @@ from measuring import Side, ours, peer, ratio, shared, take_turns
 from timing import machine, matmul_gflops
 
 import hullsight
-from hullsight.imagery.sources import image_header
-from hullsight.inference.detector import network_input
-from hullsight.inference.loading import load_detector
-from hullsight.scenes.tiling import Tiling
 
-SIZE, SCENE_PX, VIDEO_S = 640, 10_980, 20
-BACKENDS = {"Hullsight with OpenVINO": "openvino", "Hullsight, plain install": "onnxruntime"}
-JOBS = ("images", "launch", "scene", "video", "training")
+VIDEO_S, MIN_AGREEMENT = 30, 0.97
+INSTALLS = {"openvino": "", "plain": "onnxruntime"}
+JOBS = ("coast", "ports", "images", "video", "launch", "product", "interfaces")
 
 
 class Bench:
+    """It works in the current folder, and makes only the inputs that are not there yet."""
+
     def __init__(self, options: argparse.Namespace) -> None:
         self.data, self.python, self.rounds = options.data, options.peers, options.rounds
+        self.installs, self.disagreements = options.installs, []
         self.images = self.data / "overhead/images/test"
-        self.disagreements: list[str] = []
-        run = options.run or hullsight.train(
-            self.data / "overhead", output="run", arch="yolov8-n", epochs=5
-        )
+        if not Path("free.onnx").exists():
+            self._prepare_peer()
+        self.limits = {kind: matmul_gflops(kind) for kind in ("fp32", "bf16", "int8")}
+        print(f"{machine()}. Matrix products, in GFLOP/s: {self.limits}")
+
+    def _prepare_peer(self) -> None:
+        """A YOLOv8n that knows ships, from the layers that it shares with `csbi-n`."""
+        data = bench_inputs.write_subset(self.data / "overhead", Path.cwd() / "subset", 6)
+        shutil.rmtree("run", ignore_errors=True)
+        run = hullsight.train(data, output="run", arch="yolov8-n", from_model="csbi-n", epochs=2)
         torch.save(safetensors.torch.load_file(run / "best.safetensors"), "weights.pt")
         peer(self.python, "prepare", "weights.pt").run()
-        Path("peer.json").unlink()
-        self.gflops_a_pixel = hullsight.info("yolov8-n")["gflops"] / SIZE**2
-        self.limits = {"onnxruntime": matmul_gflops(bf16=False)}
-        self.limits["openvino"] = max(matmul_gflops(bf16=True), self.limits["onnxruntime"])
-        print(f"{machine()}. Matrix products, in GFLOP/s, for each back end: {self.limits}")
 
-    def compare(self, title, peers, arguments, sizes=(), agreement=0.97) -> None:
-        """`sizes` are those of the pictures that the network sees, before they are padded."""
-        own = {name: ours(backend, *arguments) for name, backend in BACKENDS.items()}
-        take_turns(peers | own, self.rounds)
+    def own(self, *arguments: object, suffix: str = "") -> dict[str, Side]:
+        return {f"{name}{suffix}": ours(INSTALLS[name], *arguments) for name in self.installs}
+
+    def detect(self, source: Path, *more: str, suffix: str = "") -> dict[str, Side]:
+        return self.own("detect", source, *more, "-o", "ships.csv", suffix=suffix)
+
+    def compare(self, title: str, own: dict[str, Side], theirs: Side | float | None = None) -> None:
+        """`theirs` may be the seconds to beat."""
+        sides = {"the peer": theirs, **own} if isinstance(theirs, Side) else own
+        take_turns(sides, self.rounds)
         print(f"\n## {title}")
-        for name, side in (peers | own).items():
-            print(f"{name:36} {side.median_s:7.2f} s {side.peak_mb:6.0f} MB")
-        first, *exports = peers
-        rivals = [first, *sorted(exports, key=lambda name: peers[name].median_s)[:1]]
-        gflops = self.gflops_a_pixel * sum(_padded_area(*size) for size in sizes)
-        for name, side in own.items():
-            for rival in rivals:
-                print(f"{name} against {rival}: {ratio(peers[rival].times_s, side.times_s)}")
-            if sizes:
-                print(f"  {gflops / side.median_s / self.limits[BACKENDS[name]]:.0%} of the limit")
-            self._check(f"{title}, {name}", side, peers[first], agreement)
-        sys.stdout.flush()
+        for name, side in sides.items():
+            line = f"{name:28} {side.median_s:7.2f} s {side.peak_mb:6.0f} MB"
+            line += f" {sum(map(len, side.found.values())):6} boxes"
+            if name in own:
+                gflops, precision = side.work
+                line += f"  {gflops / side.median_s / self.limits[precision]:4.0%} of {precision}"
+                if theirs:
+                    line += f"  {ratio(getattr(theirs, 'times_s', theirs), side.times_s)}"
+            print(line, flush=True)
 
-    def _check(self, what: str, own: Side, theirs: Side, least: float) -> None:
-        counts = shared(theirs.found, own.found), shared(own.found, theirs.found)
-        print("  we find {} of their {} ships, and they {} of our {}".format(*sum(counts, ())))
-        if any(not total or hits < least * total for hits, total in counts):
-            self.disagreements.append(what)
+    def scene(self, name: str, port_rows: int) -> Path:
+        return _made(name, partial(bench_inputs.write_tile, self.data / "sentinel2", port_rows))
 
-    def detect(self, source: Path) -> list[object]:
-        return ["detect", source, "-m", "free.onnx", "-o", "ships.csv"]
+    def against_sahi(self, title: str, scene: Path) -> None:
+        """SAHI cannot read the scene itself, so it is given an 8-bit copy, made beforehand."""
+        rgb = _made(f"{scene.stem}-rgb.tif", partial(bench_inputs.write_stretched, scene))
+        self.compare(title, self.detect(scene), peer(self.python, "scene", "free.pt", rgb))
+
+    def job_coast(self) -> None:
+        self.against_sahi("A tile that is a twelfth ports", self.scene("coast.tif", 1))
+
+    def job_ports(self) -> None:
+        self.against_sahi("A tile that is all ports", self.scene("ports.tif", 12))
 
     def job_images(self) -> None:
-        models = {
-            "Ultralytics": "free.pt",
-            "its ONNX export": "free.onnx",
-            "its OpenVINO export": "fixed_openvino_model",
-            "its dynamic OpenVINO export": "free_openvino_model",
-        }
-        peers = {name: peer(self.python, "predict", m, self.images) for name, m in models.items()}
-        sizes = [np.array(image_header(path)[:2]) for path in self.images.iterdir()]
-        fitted = [size * SIZE / size.max() for size in sizes]
-        self.compare(f"{len(sizes)} images", peers, self.detect(self.images), fitted)
-
-    def job_launch(self) -> None:
-        image = self.harbour()
-        peers = {"Ultralytics": peer(self.python, "predict", "free.pt", image)}
-        self.compare("Launch to the first result", peers, self.detect(image))
-
-    def job_scene(self) -> None:
-        """The two place their tiles differently, and a shift of 4 px changes half of the ships of
-        this network, which has not learnt Sentinel-2. So they also do a scene that both cut alike.
-        """
-        scene, even = Path("mosaic.tif"), Path("even.png")
-        bench_inputs.write_mosaic(self.data / "sentinel2", scene, SCENE_PX)
-        peers = {"SAHI": peer(self.python, "scene", "free.pt", scene, SIZE // 3)}
-        tiles = Tiling(load_detector("free.onnx").reach_px, "whole").tiles(SCENE_PX, SCENE_PX, None)
-        sizes = [np.array(tile.size) * SIZE / max(tile.size) for tile in tiles]
-        self.compare(f"A scene of {SCENE_PX} px", peers, self.detect(scene), sizes, 0.5)
-
-        bench_inputs.write_mosaic(self.data / "sentinel2", even, SIZE + 9 * (SIZE - SIZE // 3))
-        theirs = peer(self.python, "scene", "free.pt", even, SIZE // 3, "plain")
-        own = ours("openvino", *self.detect(even))
-        take_turns({"theirs": theirs, "ours": own}, 1)
-        print("On the very same tiles, untimed:")
-        self._check("the same tiles", own, theirs, 0.8)
+        theirs = peer(self.python, "predict", "free.pt", self.images)
+        alike = self.detect(self.images, "-m", "free.onnx", suffix=", the peer's weights")
+        self.compare("The overhead test images", self.detect(self.images) | alike, theirs)
+        for name, side in alike.items():
+            counts = shared(theirs.found, side.found), shared(side.found, theirs.found)
+            print("{}: {} of their {} ships; they, {} of our {}".format(name, *sum(counts, ())))
+            if any(not total or hits < MIN_AGREEMENT * total for hits, total in counts):
+                self.disagreements.append(name)
 
     def job_video(self) -> None:
-        """Our tracks leave out a ship's first half second, and boxes on a part of a tracked one."""
-        video = Path("hd.mp4")
-        bench_inputs.write_hd(bench_inputs.drifting_over(self.harbour()), video, VIDEO_S)
-        peers = {"Ultralytics": peer(self.python, "track", "free.pt", video)}
-        arguments = ["track", video, "-m", "free.onnx", "--rate", 0, "--no-distant"]
-        sizes = [(SIZE, SIZE * 9 / 16)] * 25 * VIDEO_S
-        self.compare(f"{VIDEO_S} s of 1080p", peers, [*arguments, "-o", "tracks.txt"], sizes, 0.8)
+        """Unchanged parts of a frame are not searched, so a camera that moves costs more."""
+        for name, seconds in (("two-boats-crossing.mp4", VIDEO_S), ("rolling-deck.mp4", 10)):
+            video = _made(name, partial(bench_inputs.write_hd, self.data / "video" / name, seconds))
+            own = self.own("track", video, "-o", "tracks.txt")
+            self.compare(f"{seconds} s of {name} at 1080p, against real time", own, seconds)
+
+    def job_launch(self) -> None:
+        theirs = peer(self.python, "predict", "free.pt", self.harbour())
+        self.compare("Launch to the first image's result", self.detect(self.harbour()), theirs)
+
+    def job_product(self) -> None:
+        product = _made("product", partial(bench_inputs.write_product, self.scene("coast.tif", 1)))
+        self.compare("The coastal tile as JPEG 2000 band files", self.detect(product))
+
+    def job_interfaces(self) -> None:
+        print("\n## The APIs and the page")
+        for measure in (interfaces.time_python, interfaces.time_http):
+            measure(self.harbour(), self.scene("coast.tif", 1))
 
     def job_training(self) -> None:
         """The first epoch warms up, and each later one is a round."""
-        data = bench_inputs.write_subset(self.data / "overhead", Path.cwd() / "subset", 6)
-        epochs = self.rounds + 1
+        data, epochs = Path("subset/data.yaml").absolute(), self.rounds + 1
         theirs = peer(self.python, "train", data, epochs)
-        settings = ["--set", "mosaic=1", "--set", "calm_share=0", "--set", "sampling=fit"]
-        arguments = [data, "--arch", "yolov8-n", "-o", "our-run", "--epochs", epochs, *settings]
-        own = ours("onnxruntime", "train", *arguments, "--set", f"validate_every={epochs}")
-        theirs.run()
+        settings = ["mosaic=1", "calm_share=0", "sampling=fit", f"validate_every={epochs}"]
+        shutil.rmtree("our-run", ignore_errors=True)
+        arguments = [data, "--arch", "yolov8-n", "-o", "our-run", "--epochs", epochs]
+        own = ours("onnxruntime", "train", *arguments, *(f"--set={one}" for one in settings))
         own.run()
+        theirs.run()
         their_s = json.loads(Path("peer.json").read_text())[1:]
-        Path("peer.json").unlink()
         rows = list(csv.DictReader(Path("our-run/metrics.csv").read_text("utf-8-sig").splitlines()))
         own_s = [float(row["train_s"]) for row in rows[1:]]
         print(f"\n## An epoch of {len(list(data.parent.glob('images/train/*')))} images at 416 px")
         for name, side, times_s in (("Ultralytics", theirs, their_s), ("Hullsight", own, own_s)):
-            print(f"{name:36} {np.median(times_s):7.2f} s {side.peak_mb:6.0f} MB")
+            print(f"{name:28} {np.median(times_s):7.2f} s {side.peak_mb:6.0f} MB")
         print(f"Hullsight against Ultralytics: {ratio(their_s, own_s)}")
 
     def harbour(self) -> Path:
@@ -143,8 +139,11 @@ class Bench:
         return next(self.images.glob(f"{busiest.stem}.*"))
 
 
-def _padded_area(width: float, height: float) -> int:
-    return network_input(np.zeros((round(height), round(width), 3), np.uint8))[0, 0].size
+def _made(name: str, write) -> Path:
+    if not Path(name).exists():
+        write(unfinished := Path(f"unfinished-{name}"))
+        unfinished.rename(name)
+    return Path(name)
 
 
 def main() -> None:
@@ -154,17 +153,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=absolute)
     parser.add_argument("peers", type=absolute, help="the Python of the peers' environment")
-    parser.add_argument("--run", type=absolute, help="a one-class yolov8-n; else one is trained")
+    parser.add_argument("--folder", type=absolute, help="keeps the inputs, 3 GB, for another run")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
+    parser.add_argument("--installs", nargs="+", choices=INSTALLS, default=INSTALLS)
+    parser.add_argument("--jobs", nargs="+", choices=(*JOBS, "training"), default=JOBS)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as temporary:
+        (folder := options.folder or Path(temporary)).mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         bench = Bench(options)
         for job in options.jobs:
             getattr(bench, f"job_{job}")()
     if bench.disagreements:
-        sys.exit(f"The two sides found different ships in: {'; '.join(bench.disagreements)}")
+        sys.exit(f"The two sides found different ships: {'; '.join(bench.disagreements)}")
 
 
 if __name__ == "__main__":

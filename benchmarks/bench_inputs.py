@@ -7,17 +7,18 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+import rasterio
 from PIL import Image
 
 from hullsight.imagery.scene import Window
 from hullsight.imagery.sources import Source
 
+TILE_PX, CELL_PX = 10_980, 915
+GRID = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 3e5, 0, -10, 5e6)}
+
 
 def write_mosaic(ports: Path, path: Path, side: int) -> None:
-    """An 8-bit TIFF without georeferencing, which SAHI can read and both sides tile alike.
-
-    The ports are enlarged to the scale at which the detector is used on them.
-    """
+    """An 8-bit TIFF of ports, enlarged to the scale at which the detector is used on them."""
     pictures = []
     for port in sorted(ports.glob("*/*.tif")):
         if "band-files" not in port.parent.name:
@@ -33,23 +34,52 @@ def write_mosaic(ports: Path, path: Path, side: int) -> None:
     Image.fromarray(mosaic).save(path)
 
 
-def write_hd(frames, path: Path, seconds: int) -> None:
-    """1080p H.264, at 25 frames a second and 8 Mbit/s."""
-    with av.open(path, "w") as target:
+def write_tile(ports: Path, port_rows: int, path: Path) -> None:
+    """A Sentinel-2 tile in twelve rows of cells: ports, mirrored to fill them, or drawn sea."""
+    rng, pictures = np.random.default_rng(0), []
+    for port in sorted(ports.glob("*/*.tif")):
+        with rasterio.open(port) as file:
+            pictures.append(file.read())
+    water, bands = np.quantile(pictures[0], 0.1, axis=(1, 2))[:, None, None], cycle(pictures)
+    layout = {"dtype": "uint16", "tiled": True, **GRID}
+    with rasterio.open(path, "w", "GTiff", TILE_PX, TILE_PX, 3, **layout) as file:
+        for top in range(0, TILE_PX, CELL_PX):
+            if top < port_rows * CELL_PX:
+                margins = (0, 0), (0, CELL_PX), (0, CELL_PX)
+                cells = (np.pad(one, margins, "reflect") for one in islice(bands, 12))
+                row = np.concatenate([cell[:, :CELL_PX, :CELL_PX] for cell in cells], 2)
+            else:
+                row = rng.normal(water, 12, (3, CELL_PX, TILE_PX)).astype(np.uint16)
+            file.write(row, window=((top, top + CELL_PX), (0, TILE_PX)))
+
+
+def write_stretched(tile: Path, path: Path) -> None:
+    with Source(tile).open() as scene:
+        Image.fromarray(scene.read(scene.extent, (scene.width, scene.height)).pixels).save(path)
+
+
+def write_product(tile: Path, folder: Path) -> None:
+    """Its bands as ESA stores them: lossless JPEG 2000, in blocks of 1,024 px."""
+    folder.mkdir(exist_ok=True)
+    layout = {"dtype": "uint16", "reversible": True, "quality": 100, **GRID}
+    layout |= {"blockxsize": 1024, "blockysize": 1024}
+    with rasterio.open(tile) as source:
+        for number, band in enumerate(("B04", "B03", "B02"), 1):
+            path = folder / f"T33TUL_20240501T101031_{band}_10m.jp2"
+            with rasterio.open(path, "w", "JP2OpenJPEG", TILE_PX, TILE_PX, 1, **layout) as file:
+                file.write(source.read(number), 1)
+
+
+def write_hd(video: Path, seconds: int, path: Path) -> None:
+    """A video's start as 1080p H.264, at 25 frames a second and 8 Mbit/s."""
+    with av.open(video) as source, av.open(path, "w") as target:
         stream = target.add_stream("libx264", 25, {"preset": "superfast"})
         stream.width, stream.height, stream.bit_rate = 1920, 1080, 8_000_000
-        for number, frame in enumerate(islice(frames, 25 * seconds)):
+        for number, frame in enumerate(islice(source.decode(video=0), 25 * seconds)):
             enlarged = frame.reformat(1920, 1080, "yuv420p")
             enlarged.pts, enlarged.time_base = number, Fraction(1, 25)
             target.mux(stream.encode(enlarged))
         target.mux(stream.encode(None))
-
-
-def drifting_over(image: Path):
-    """Frames of a camera that drifts over an overhead picture, whose ships the network knows."""
-    pixels = cv2.resize(np.asarray(Image.open(image).convert("RGB")), (2240, 1680))
-    for left in cycle([*range(320), *range(320, 0, -1)]):
-        yield av.VideoFrame.from_ndarray(pixels[300:1380, left : left + 1920].copy(), "rgb24")
 
 
 def write_subset(data: Path, folder: Path, every: int) -> Path:

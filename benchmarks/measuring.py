@@ -32,12 +32,16 @@ class Side:
     times_s: list[float] = field(default_factory=list)
     peak_mb: float = 0
     found: Found = field(default_factory=dict)
+    # Of our side: the networks' GFLOPs, and their precision.
+    work: tuple[float, str] = 0, ""
 
     @property
     def median_s(self) -> float:
         return statistics.median(self.times_s)
 
     def run(self) -> None:
+        for name in ("peer.json", "work.json"):
+            Path(name).unlink(missing_ok=True)
         # A child's peak memory starts at its parent's, so a small process stands between.
         command = [sys.executable, "-S", "-c", _METER, *map(str, self.command)]
         with Path("log.txt").open("w") as log:
@@ -49,6 +53,8 @@ class Side:
             sys.exit(f"{self.command} failed:\n{Path('log.txt').read_text()[-3000:]}")
         self.times_s.append(time.perf_counter() - started)
         self.peak_mb = max(self.peak_mb, int(Path("peak.txt").read_text()) / 1024)
+        if Path("work.json").exists():
+            self.work = json.loads(Path("work.json").read_text())
 
 
 _METER = """
@@ -60,7 +66,8 @@ sys.exit(bool(status))
 
 
 def ours(backend: str, *arguments: object) -> Side:
-    return Side([sys.executable, "-m", "hullsight", *arguments], {"HULLSIGHT_BACKEND": backend})
+    script = Path(__file__).with_name("counted.py")
+    return Side([sys.executable, script, *arguments], {"HULLSIGHT_BACKEND": backend})
 
 
 def peer(python: Path, *arguments: object) -> Side:
@@ -113,7 +120,7 @@ def shared(first: Found, second: Found) -> tuple[int, int]:
     return hits, total
 
 
-def ratio(slow_s: Sequence[float], fast_s: Sequence[float]) -> str:
+def ratio(slow_s: Sequence[float] | float, fast_s: Sequence[float]) -> str:
     """The median over the rounds, and the range."""
     ratios = np.divide(slow_s, fast_s)
     return f"{np.median(ratios):.2f}x ({ratios.min():.2f}-{ratios.max():.2f})"

@@ -1,4 +1,4 @@
-"""What the CSBI paper's changes and the default models cost at 640 px: benchmarks/networks.py"""
+"""What the CSBI paper's changes cost at 640 px: benchmarks/networks.py"""
 
 import os
 import tempfile
@@ -13,22 +13,21 @@ from hullsight.exporting.onnx_export import export_onnx
 from hullsight.inference.backends.onnx_runner import OnnxRunner
 from hullsight.inference.detector import network_input
 from hullsight.models.architecture import Architecture
-from hullsight.models.metadata import ModelMetadata, locate
+from hullsight.models.metadata import ModelMetadata
 from hullsight.networks.complexity import count_gflops
 from hullsight.networks.network import Network
 
 ROUNDS = 30
-DEFAULTS = ("overhead", "shore")
 
 
 def main() -> None:
-    fp32 = matmul_gflops(bf16=False)
-    limits = {"onnxruntime": fp32, "openvino": max(fp32, matmul_gflops(bf16=True))}
+    fp32 = matmul_gflops("fp32")
+    limits = {"onnxruntime": fp32, "openvino": max(fp32, matmul_gflops("bf16"))}
     pixels, gflops = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8), {}
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in ("yolov8-s", "csbi-s", "yolov8-n"):
+        for name in ("yolov8-s", "csbi-s"):
             architecture = Architecture.named(name)
             network = Network(architecture, 1)
             metadata = ModelMetadata(architecture=architecture, classes=("ship",), image_size=640)
@@ -43,9 +42,6 @@ def main() -> None:
             for name, median_s in compare(work).items():
                 print(f"  {name} is at {gflops[name] / median_s / limit:.0%} of the limit")
             print(f"{backend}, as `detect` runs it on an image without ships:")
-            compare({name: partial(run.propose, pixels, 0.5) for name, run in runners.items()})
-            paths = {"yolov8-n": Path("yolov8-n.onnx")} | {name: locate(name) for name in DEFAULTS}
-            runners = {name: OnnxRunner(path, backend) for name, path in paths.items()}
             compare({name: partial(run.propose, pixels, 0.5) for name, run in runners.items()})
 
 

@@ -23,11 +23,6 @@ LAYERS = {
     "neck.downsample_p4": 19,
     "neck.fuse_p5": 21,
 }
-PLAIN_SAHI = {
-    "perform_standard_pred": False,
-    "postprocess_type": "NMS",
-    "postprocess_match_metric": "IOU",
-}
 RENAMES = [
     *((f"^{re.escape(ours)}[.]", f"model.{layer}.") for ours, layer in LAYERS.items()),
     (r"^(boxes|classes)\.outputs\.(\d)", r"\1.towers.\2.2"),
@@ -48,7 +43,7 @@ def on_all_cores(model):
 
 
 def prepare(weights):
-    """Puts our trained weights into their network, and exports that in each of their CPU forms."""
+    """Puts our trained weights into their network, and exports that."""
     ultralytics.settings.update({"sync": False})
     network = DetectionModel("yolov8n.yaml", nc=1, verbose=False)
     state = {}
@@ -60,13 +55,8 @@ def prepare(weights):
     assert not unexpected and all("dfl" in name for name in missing), (missing, unexpected)
     network.model[9].cv1.act = torch.nn.SiLU()
     network.names = {0: "ship"}
-    for name, options in (
-        ("free", {"format": "onnx", "dynamic": True}),
-        ("free", {"format": "openvino", "dynamic": True}),
-        ("fixed", {"format": "openvino"}),
-    ):
-        torch.save({"model": network.eval(), "train_args": {}}, f"{name}.pt")
-        ultralytics.YOLO(f"{name}.pt").export(imgsz=SIZE, **options)
+    torch.save({"model": network.eval(), "train_args": {}}, "free.pt")
+    ultralytics.YOLO("free.pt").export(imgsz=SIZE, format="onnx", dynamic=True)
 
 
 def predict(model, source):
@@ -75,8 +65,7 @@ def predict(model, source):
     return [[Path(one.path).name, *row] for one in results for row in one.boxes.data.tolist()]
 
 
-def scene(model, path, overlap_px, plain=False):
-    """`plain` leaves out its look at the whole picture, and suppresses where it would merge."""
+def scene(model, path):
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
 
@@ -84,31 +73,18 @@ def scene(model, path, overlap_px, plain=False):
         "ultralytics", model_path=model, confidence_threshold=CONFIDENCE, device="cpu"
     )
     on_all_cores(detector.model)
-    overlap = (int(overlap_px) + 0.5) / SIZE
     found = get_sliced_prediction(
         path,
         detector,
         slice_height=SIZE,
         slice_width=SIZE,
-        overlap_height_ratio=overlap,
-        overlap_width_ratio=overlap,
+        overlap_height_ratio=0.2,
+        overlap_width_ratio=0.2,
         verbose=0,
-        **(PLAIN_SAHI if plain else {}),
     ).object_prediction_list
     return [
         [Path(path).name, *map(float, one.bbox.to_xyxy()), float(one.score.value)] for one in found
     ]
-
-
-def track(model, video):
-    """Returns what was detected. Which of that a tracker confirms is a matter of its own rules."""
-    model, found = on_all_cores(ultralytics.YOLO(model, task="detect")), []
-    model.add_callback(
-        "on_predict_postprocess_end", lambda one: found.append(one.results[0].boxes.data.tolist())
-    )
-    for _ in model.track(video, imgsz=SIZE, stream=True, verbose=False):
-        pass
-    return [[str(number), *row] for number, rows in enumerate(found, 1) for row in rows]
 
 
 def train(data, epochs):
