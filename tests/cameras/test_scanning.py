@@ -3,6 +3,7 @@ import pytest
 from support.scripted import BlobDetector
 from support.videos import picture
 
+from hullsight import Ships
 from hullsight.cameras.bands import MAX_STALE_S
 from hullsight.cameras.camera_file import CameraFile
 from hullsight.cameras.scanning import Scanner
@@ -30,9 +31,9 @@ class Nearsighted(BlobDetector):
         return sum(height * width for height, width in self.shown if 200 < height < 260)
 
 
-def scan(scanner, number, pixels):
+def scan(scanner, number, pixels, tracked=NO_TRACKS):
     frame = Frame(number / RATE_HZ, None, number, SIZE, lambda: pixels)
-    return scanner.scan(frame, NO_TRACKS).boxes
+    return scanner.scan(frame, tracked).boxes
 
 
 def test_a_still_band_is_searched_once_but_a_small_arrival_at_its_next_turn():
@@ -74,6 +75,24 @@ def test_masks_are_not_searched_and_a_ship_in_front_of_one_is_whole():
         assert list(distant) in np.concatenate(seen).tolist()
         costs.append(sum(height * width for height, width in detector.shown))
     assert costs[1] < 0.8 * costs[0]
+
+
+def test_a_ship_that_only_the_smallest_view_shows_is_found_and_then_followed():
+    class Farsighted(Nearsighted):
+        def find(self, pixels, min_score):
+            ships = super().find(pixels, min_score)
+            return ships if pixels.shape[1] == self.reach_px else Ships.of()
+
+    scanner = Scanner(detector := Farsighted(), 0.1, distant=False)
+    empty, ship = picture([(0, 0, 4, 4)], SIZE), picture([(100, 100, 1100, 600)], SIZE)
+    for number in range(5):
+        scan(scanner, number, empty)
+    assert len(detector.shown) == 6
+    tracked, seen = NO_TRACKS, []
+    for number in range(5, 15):
+        tracked = scan(scanner, number, ship, tracked)
+        seen.append(len(tracked))
+    assert seen == [0] * 5 + [1] * 5
 
 
 def test_a_wholly_masked_frame_costs_nothing_until_the_mask_goes():

@@ -2,9 +2,11 @@
 
 Each pass looks at the whole frame, shrunk, and at one band of it in full detail. Distant ships
 gather along the horizon, so the bands that hold small tracks get most of the turns, and the
-others are swept for newcomers.
+others are swept for newcomers. A still smaller view, for ships that fill much of the frame, is
+added when one may be there.
 """
 
+import math
 from collections.abc import Generator, Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -16,6 +18,7 @@ from hullsight.cameras.bands import Band, make_bands
 from hullsight.cameras.camera_file import CameraFile, Point
 from hullsight.cameras.video.frames import Frame, Size
 from hullsight.cameras.video.sampling import FrameSampler
+from hullsight.core import geometry
 from hullsight.core.geometry import Floats
 from hullsight.core.ships import Ships
 from hullsight.imagery.scene import ArrayScene, Picture, Window, resized
@@ -28,6 +31,8 @@ _OVERVIEW_PX = 640
 # How far the overview reaches into the masks. The smaller overview, which is never cropped,
 # answers for the ships that stand out further.
 _MASK_MARGIN_PX = 64
+# The smaller overview is searched at least this often, in case the other sees nothing of a ship.
+_SMALLER_EVERY_S = 2
 _BUSY_WEIGHT = 12
 _STREAMS, _FRAMES_AHEAD = 2, 6
 
@@ -55,6 +60,7 @@ class Scanner:
         self._layout: tuple[Size, _Masks] | None = None
         self._bands: list[Band] = []
         self._waited = np.zeros(0)
+        self._smaller_s = -math.inf
         self._previews: dict[int, _Search] = {}
 
     def reading_ahead(
@@ -78,12 +84,22 @@ class Scanner:
         """Boxes are in the stored pixels, while the detector sees anamorphic video unsqueezed."""
         (x, y), scene = frame.square_scale, _FrameScene(self._noted(frame).square)
         tracked, preview = tracked * [x, y, x, y], self._previews.pop(frame.number, None)
+        cores = max(thread_count() // _STREAMS, 1) if preview else thread_count()
+
+        def search(tiles: list[Tile]) -> list[Ships]:
+            with on_cores(cores):
+                return search_tiles(scene, tiles, self._detector, self._min_score)
+
         tiles, found = preview or self._overview(frame)
+        is_due = abs(frame.time_s - self._smaller_s) >= _SMALLER_EVERY_S
+        if (skipped := tiles[len(found) :]) and (is_due or _may_need(skipped[0], tracked)):
+            found = found + search(skipped)
+        if len(found) > 1:
+            self._smaller_s = frame.time_s
+        tiles = tiles[: len(found)]
         if self._distant and (band := self._next_band(scene, tracked)):
             parts = band.due_tiles(scene, frame.time_s, tracked)
-            with on_cores(max(thread_count() // _STREAMS, 1) if preview else thread_count()):
-                seen = search_tiles(scene, parts, self._detector, self._min_score)
-            band.record(seen)
+            band.record(seen := search(parts))
             small = [ships[band.is_small(ships.boxes)] for ships in seen]
             tiles, found = [*parts, *tiles], [*small, *found]
         return combine(scene, tiles, found, self._min_score).mapped((1 / x, 1 / y), (0, 0))
@@ -94,9 +110,13 @@ class Scanner:
         return frame
 
     def _overview(self, frame: Frame) -> _Search:
+        """The overviews, and the ships of the first or of both."""
         scene = _FrameScene(frame.square)
         tiles = _overviews(*self._layout_of(scene), self._detector.reach_px)
-        return tiles, search_tiles(scene, tiles, self._detector, self._min_score)
+        found = search_tiles(scene, tiles[:1], self._detector, self._min_score)
+        if len(tiles) > 1 and _may_need(tiles[1], found[0].boxes):
+            found += search_tiles(scene, tiles[1:], self._detector, self._min_score)
+        return tiles, found
 
     def _layout_of(self, scene: "_FrameScene") -> tuple[Size, _Masks]:
         """The size of the frame as the detector sees it, and the masks in those pixels."""
@@ -131,6 +151,11 @@ class _FrameScene(ArrayScene):
         width, height = (scale * (self.width, self.height)).round().astype(int).tolist()
         left, top, right, bottom = (np.tile(scale, 2) * window.box).round().astype(int)
         return resized(Picture(self._frame.shrunk((width, height))[top:bottom, left:right]), size)
+
+
+def _may_need(smaller: Tile, boxes: Floats) -> bool:
+    """Whether a box may be part of a ship that the smaller overview answers for."""
+    return bool((geometry.box_sides(boxes) >= smaller.smallest_ship_px / 2).any())
 
 
 @lru_cache(32)

@@ -93,7 +93,7 @@ def _search(scene: Scene, tile: Tile, detector: Detector, min_score: float) -> S
 
 
 def _is_coarse(scene: Scene, tile: Tile) -> bool:
-    return min(tile.scale) >= _COARSE_FROM and scene.pixel_size_m is not None
+    return min(tile.scale) >= _COARSE_FROM and bool(scene.georeference or scene.stated_pixel_m)
 
 
 def _detect(
