@@ -22,6 +22,7 @@ from rasterio.io import DatasetReader
 
 from hullsight.core.errors import InputError
 from hullsight.imagery import remote
+from hullsight.imagery.decoded_blocks import DecodedBlocks
 from hullsight.imagery.georeference import prj_files
 from hullsight.imagery.nodata import PATCH_PX, Patch, is_alpha
 from hullsight.imagery.photos import IMAGE_SUFFIXES
@@ -31,6 +32,7 @@ from hullsight.imagery.scene import Window
 CACHE_BYTES = 192 << 20
 PATCHES_A_SIDE = 24
 SCAN_PX = 1024
+_MAX_KEPT_PX = 4096
 _DRIVERS = {
     ".jp2": "JP2OpenJPEG",
     ".vrt": "VRT",
@@ -158,6 +160,10 @@ class RasterFile:
         self.is_remote = remote.is_remote_name(dataset.name)
         # Takes the last two arguments of `grid`. A scene narrows it to its region.
         self.sample: Callable[..., Iterator[Window]] = partial(grid, dataset.width, dataset.height)
+        self._decoded, block = None, dataset.block_shapes[0]
+        outgrows_cache = math.prod(dataset.shape) * self._pixel_bytes > cache_bytes
+        if dataset.driver == _DRIVERS[".jp2"] and outgrows_cache and max(block) <= _MAX_KEPT_PX:
+            self._decoded = DecodedBlocks(self._decode, dataset.shape, block)
 
     @property
     def band_count(self) -> int:
@@ -165,7 +171,17 @@ class RasterFile:
         return int(self.dataset.count) - bool(self._alpha)
 
     def read(self, window: Window, size: tuple[int, int], method: Resampling) -> Patch:
-        attempt = partial(self._read, window, size, method)
+        if self._decoded and size == (window.width, window.height):
+            return self._decoded.read(window)
+        return self._decode(window, size, method)
+
+    def _decode(
+        self,
+        window: Window,
+        size: tuple[int, int] | None = None,
+        method: Resampling = Resampling.nearest,
+    ) -> Patch:
+        attempt = partial(self._read, window, size or (window.width, window.height), method)
         return remote.retried(attempt, self._start_afresh) if self.is_remote else attempt()
 
     def _start_afresh(self) -> None:
@@ -192,6 +208,8 @@ class RasterFile:
         return np.concatenate(parts, 1), np.concatenate(masks)
 
     def close(self) -> None:
+        if self._decoded:
+            self._decoded.close()
         if self._reopen:
             self.dataset.close()
 

@@ -14,19 +14,22 @@ from hullsight.imagery.raster_files import grid
 from hullsight.imagery.scene import Scene
 from hullsight.server.schemas import Box, NotFoundError
 from hullsight.util.files import atomic_write
+from hullsight.util.parallel import thread_count
 from hullsight.util.progress import Progress
 
 TILE_PX, THUMBNAIL_PX = 512, 128
 _BACKGROUND = (11, 18, 26)
 _WRITE_PX = 2048
+# YCbCr halves the time. The tiles that are served have its coarser colour anyway.
+_AS_JPEG = {"compress": "JPEG", "jpeg_quality": 95, "photometric": "YCBCR"}
 
 
 def write_rgb(scene: Scene, path: Path, *, as_pyramid: bool) -> None:
     """The scene as the detector sees it: lossless, or compressed and with overviews."""
     windows = list(grid(scene.width, scene.height, _WRITE_PX))
     layout = {"tiled": True, "blockxsize": TILE_PX, "blockysize": TILE_PX, "bigtiff": "IF_SAFER"}
-    layout |= {"compress": "JPEG", "jpeg_quality": 95} if as_pyramid else {"compress": "DEFLATE"}
-    layout["dtype"] = "uint8"
+    layout |= _AS_JPEG if as_pyramid else {"compress": "DEFLATE"}
+    layout |= {"dtype": "uint8", "num_threads": thread_count()}
     layout["transform"] = rasterio.Affine(1, 0, 0, 0, -1, scene.height)  # GDAL wants one
     progress = Progress("Preparing the view", len(windows) + 1)
     with (
