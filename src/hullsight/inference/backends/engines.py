@@ -1,6 +1,7 @@
 """Opening a graph on the fastest back end at hand, once for each thread that wants it."""
 
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from hullsight.util.parallel import thread_count
 
 BACKENDS = ("onnxruntime", "openvino-int8", "openvino", "openvino-fp32")
 DEVICES = ("auto", "cpu", "cuda")
+# Not an attribute, since a detector is pickled for a cluster.
+_lock = threading.Lock()
 
 
 class Backend(NamedTuple):
@@ -37,18 +40,23 @@ class Engines:
 
     def __init__(self, path: Path, content: bytes, backend: Backend) -> None:
         self._path, self._open = path, _opener(content, backend)
-        self._idle: defaultdict[int, list[Runner]] = defaultdict(list)
+        # By the number of cores, each with the thread that had it last.
+        self._idle: defaultdict[int, dict[Runner, int]] = defaultdict(dict)
 
     @contextmanager
     def borrowed(self) -> Iterator[Runner]:
-        idle = self._idle[thread_count()]
-        try:
-            engine = idle.pop()
-        except IndexError:
+        """A thread gets its own again if it can, since a change of input size takes time."""
+        thread = threading.get_ident()
+        with _lock:
+            idle = self._idle[thread_count()]
+            if engine := min(idle, key=lambda one: idle[one] != thread, default=None):
+                del idle[engine]
+        if engine is None:
             with wrap_errors(self._path):
                 engine = self._open()
         yield engine
-        idle.append(engine)
+        with _lock:
+            idle[engine] = thread
 
 
 @contextmanager
