@@ -3,7 +3,9 @@
 The start of VIDEO is enlarged to 1080p H.264, at 25 frames a second and 8 Mbit/s, and looped
 through MediaMTX to the service with its defaults. A bar code in each frame tells when it was sent,
 so the lag is the true age of the newest result. Cameras keep up if each gets 95% of its two passes
-a second, and no result is ever older than 2 s. Their number is doubled, and then bisected.
+a second, no result is ever older than 2 s, and memory stays under 1.5 GB. Their number is doubled,
+and then bisected. The cameras and MediaMTX share the cores with the service; their CPU time is
+given with that of any other load, which makes a trial that falls behind inconclusive.
 """
 
 import argparse
@@ -25,7 +27,7 @@ from hullsight.server.watch.service import WatchService
 from hullsight.util.parallel import thread_count
 
 FPS, LOOP_S, BITS, BAR_PX = 25, 12, 9, 16
-MIN_RATE_HZ, MAX_LAG_S = 1.9, 2.0
+MIN_RATE_HZ, MAX_LAG_S, MAX_MEMORY_MB = 1.9, 2.0, 1.5e9 / 2**20
 SETTLING_S = 4
 
 
@@ -43,6 +45,22 @@ def age_s(pixels: np.ndarray, start_s: float) -> float:
     return (time.time() - start_s - (bits @ (1 << np.arange(BITS))) / FPS) % LOOP_S
 
 
+def busy_s() -> float:
+    """The CPU time of the whole machine."""
+    user, nice, system, _, _, *rest = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return (user + nice + system + sum(rest)) / 100
+
+
+def rate_hz(seen_s: dict[int, float], taken_s: float) -> float:
+    """From when each count of passes was first seen. Only whole periods count, since a window cuts
+    one short; a silence at either end counts too."""
+    later = list(seen_s)[1:]
+    if len(later) < 2:
+        return len(later) / taken_s
+    span_s = seen_s[later[-1]] - seen_s[later[0]]
+    return (later[-1] - later[0]) / max(span_s, taken_s - 2 / MIN_RATE_HZ)
+
+
 def measure(site: Path, start_s: float, seconds: float) -> bool:
     """In a process of its own, whose memory and CPU time are thus the service's."""
     sys.setswitchinterval(0.0005)  # as the command does
@@ -51,20 +69,25 @@ def measure(site: Path, start_s: float, seconds: float) -> bool:
         while time.time() < deadline_s and not all(c.step for c in service.cameras().values()):
             time.sleep(0.1)
         time.sleep(SETTLING_S)
-        before, used, began_s, lags_s = service.cameras(), usage(), time.time(), []
+        used, was_busy_s, began_s, lags_s = usage(), busy_s(), time.time(), []
+        seen_s = {name: {} for name in service.cameras()}
         while time.time() < began_s + seconds:
             for number, camera in enumerate(service.cameras().values()):
+                seen_s[camera.name].setdefault(camera.passes, time.time())
                 pixels = camera.step and camera.step.frame.pixels
                 is_fresh = pixels is not None and camera.frame_age_s < LOOP_S / 2
                 lags_s.append(age_s(pixels, start_s - 1.3 * number) if is_fresh else np.inf)
             time.sleep(0.05)
         taken_s, after = time.time() - began_s, usage()
-        rates = [(c.passes - before[k].passes) / taken_s for k, c in service.cameras().items()]
+        own_s = after["cpu_s"] - used["cpu_s"]
+        others_s = busy_s() - was_busy_s - own_s
+    rates = [rate_hz(one, taken_s) for one in seen_s.values()]
     keeps_up = min(rates) >= MIN_RATE_HZ and max(lags_s) <= MAX_LAG_S
+    keeps_up &= after["peak_mb"] < MAX_MEMORY_MB
     print(
         f"{len(rates):3} cameras: {min(rates):.2f} to {max(rates):.2f} passes a second, "
         f"lag {np.median(lags_s):.2f} s (worst {max(lags_s):.2f}), {after['peak_mb']:.0f} MB, "
-        f"{(after['cpu_s'] - used['cpu_s']) / taken_s:.2f} of {thread_count()} cores: "
+        f"{own_s / taken_s:.2f} of {thread_count()} cores (all else {others_s / taken_s:.2f}): "
         + ("keeps up" if keeps_up else "falls behind")
     )
     return keeps_up
@@ -82,6 +105,7 @@ def trial(folder: Path, port: int, count: int, seconds: float) -> bool:
         call = f"measure(Path({str(site)!r}), {start_s}, {seconds})"
         program = f"from watch_capacity import *; sys.exit(0 if {call} else 3)"
         environment = os.environ | {"PASSWORD": PASSWORD, "OPENCV_FOR_THREADS_NUM": "1"}
+        environment.pop("OMP_NUM_THREADS", None)  # it would give the model fewer cores
         status = subprocess.call(
             [sys.executable, "-c", program], cwd=Path(__file__).parent, env=environment
         )
