@@ -19,6 +19,7 @@ from av.video.reformatter import VideoReformatter
 from hullsight.cameras.video.frames import Frame, Moment
 from hullsight.core.errors import InputError
 from hullsight.core.geometry import Pixels
+from hullsight.util.logins import escape_login
 from hullsight.util.progress import Progress
 from hullsight.util.redaction import is_url, redact, redact_url
 
@@ -52,7 +53,9 @@ def open_container(source: str, read_timeout_s: float = READ_TIMEOUT_S) -> Input
         return av.open(f"file:{source}", options=options, metadata_errors="replace")
     options |= {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000", "live_start_index": "-2"}
     timeout = CONNECT_TIMEOUT_S, read_timeout_s
-    return av.open(source, options=options, timeout=timeout, metadata_errors="replace")
+    return av.open(
+        escape_login(source), options=options, timeout=timeout, metadata_errors="replace"
+    )
 
 
 def main_stream(container: InputContainer) -> av.VideoStream:

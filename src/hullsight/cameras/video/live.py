@@ -1,5 +1,6 @@
 """A live stream: always its newest frame, through stalls and reconnections."""
 
+import errno
 import math
 import threading
 import time
@@ -168,6 +169,8 @@ class LiveSource:
         except (av.FFmpegError, OSError) as error:
             # The error's own text holds the URL with its password.
             cause = _NO_DATA if isinstance(error, av.ExitError) else str(error.strerror)
+            if error.errno == errno.EIO:  # all that FFmpeg says of a name that does not resolve
+                cause = "its host is unknown, or hung up"
             if not self._received and isinstance(error, _FATAL):
                 raise InputError(f"{name}: {cause}") from None
             return cause

@@ -12,11 +12,14 @@ from urllib.parse import unquote, urlsplit
 
 from hullsight.cameras.records import Row, Step
 from hullsight.core.errors import InputError
+from hullsight.util.logins import escape_login
 
 log = logging.getLogger(__name__)
 
 _MAX_WAITING = 1000
-_TIMEOUT_S, _CLOSING_S = 5.0, 2.0
+# A receiver that answers later than this is sent the event again, though it has it.
+_TIMEOUT_S = 30.0
+_CLOSING_S = 2.0
 _RETRIES_S = (0, 0.5, 2, 8)
 # These answers are about the event itself, not about the receiver's state.
 _REFUSALS = (400, 409, 413, 422)
@@ -41,7 +44,7 @@ class Endpoint:
     def __init__(self, url: str) -> None:
         # Many services put the secret in the path, so only the host is ever named.
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(escape_login(url))
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError
         except ValueError:
