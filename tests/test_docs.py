@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import shapely
 import uvicorn
-from support import catalogue, coast, videos
+from support import catalogue, coast, rtsp, videos
 from support.scripted import UTM, BlobDetector, sea, write_raster
 
 import hullsight
@@ -79,6 +79,7 @@ def inputs(tmp_path_factory):
     frame = videos.picture([(40, 60, 100, 80)], (320, 180))
     videos.write_video(folder / "quay.mp4", np.arange(2) / 5, lambda _: frame)
     videos.write_camera(folder).rename(folder / "quay.yaml")
+    (folder / "site.yaml").write_text(f"cameras:\n  quay: {rtsp.url(rtsp.free_port())}")
     return folder
 
 

@@ -33,6 +33,7 @@ __all__ = [
     "split_data",
     "track",
     "train",
+    "watch",
 ]
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from hullsight.inference.loading import load_detector
     from hullsight.outputs.detections import Detections, save
     from hullsight.server.serving import serve
+    from hullsight.server.watch.running import watch
 
 _MODULES = {
     "Detections": "outputs.detections",
@@ -73,6 +75,7 @@ _MODULES = {
     "iter_track": "api.tracking",
     "track": "api.tracking",
     "train": "api.training",
+    "watch": "server.watch.running",
 }
 
 

@@ -244,6 +244,17 @@ def test_with_a_token_only_the_page_and_the_health_check_are_open(tmp_path):
         assert client.get("/api/jobs").status_code == 200
 
 
+def test_signing_in_to_one_server_does_not_sign_out_of_another(tmp_path):
+    with (
+        serving(tmp_path / "a", token=TOKEN) as client,
+        serving(tmp_path / "b", token=TOKEN[::-1]) as other,
+    ):
+        for server, token in (client, TOKEN), (other, TOKEN[::-1]):
+            client.post(server.base_url.join("/api/session"), json={"token": token})
+        for server in client, other:
+            assert client.get(server.base_url.join("/api/jobs")).status_code == 200
+
+
 def test_another_interface_needs_a_token(cli, tmp_path, monkeypatch):
     monkeypatch.delenv("HULLSIGHT_TOKEN", raising=False)
     assert "needs a token" in cli("serve", "--host", "0.0.0.0", "--folder", tmp_path, status=1).err

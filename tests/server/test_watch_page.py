@@ -99,7 +99,8 @@ def test_every_route_is_guarded_and_none_gives_a_password(service, client):
     with pytest.raises(Exception, match="alias"):
         service.reload()
     answers += [client.request(*one).text for one in asked]
-    assert "the site file has an error" in client.get("/api/site").text
+    assert "site.yaml:2: not valid YAML" in client.get("/api/site").json()["problems"][0]
+    assert not [text for text in answers if str(service.site_path.parent) in text]
     assert not [text for text in answers if PASSWORD in text]
 
 
@@ -248,6 +249,15 @@ def test_a_phone_fits_every_view_and_draws_by_touch(browser, service, client):
             shown = "html, header, main:not([hidden]), aside"
             assert page.locator(shown).evaluate_all("all => all.every(one => one.scrollWidth <= 360)")  # fmt: skip
             screenshot(page, f"phone-{view[:4]}")
+
+        page.set_viewport_size(LAPTOP)
+        page.evaluate("location.hash = 'counts?last=2026-10-25'")
+        labels = page.locator(".columns").first.locator("[data-label]")
+        expect(labels).to_have_count(12)
+        page.set_viewport_size(PHONE)
+        expect(labels).to_have_count(4)
+        page.evaluate("location.hash = 'edit'")
+        expect(page.locator("#map img")).to_be_visible()
 
         at, touch = on_screen(page), context.new_cdp_session(page)
         page.tap("text=+ Zone")

@@ -20,6 +20,7 @@ import yaml
 from pyais import encode_dict
 from support import rtsp
 from support.broker import MOSQUITTO, Broker
+from support.replay import feed_events, finished_tracks
 from support.rtsp import PASSWORD, wait_until
 from support.scripted import BlobDetector
 from support.videos import CAMERA, lonlat
@@ -27,12 +28,13 @@ from support.watched_site import record, watching
 
 from hullsight import HullsightError, Ships
 from hullsight.server.watch import queries
-from hullsight.server.watch.delivery import Delivery, WebhookSender
+from hullsight.server.watch.delivery import Delivery, WebhookSender, forget_others
 from hullsight.server.watch.site_file import expand, read_site_file
 from hullsight.server.watch.store import Batch, Store, new_event
 from hullsight.server.watch.turns import SharedDetector
 
 ROOT = Path(__file__).parents[2]
+TOKEN = "a-token-of-the-port"
 # Where the ship of `watching` lies for CAMERA, and a mask over it.
 SHIP_M = 142, 30
 OVER_THE_SHIP = {"ship": [[360, 220], [510, 220], [510, 310], [360, 310]]}
@@ -109,12 +111,16 @@ def test_events_get_through_a_kill_a_stopped_broker_and_bad_cameras(tmp_path):
         log = opened.enter_context((tmp_path / "log").open("w"))
 
         def metric(name):
-            lines = client.get(f"http://127.0.0.1:{port}/metrics").text.splitlines()
+            headers = {"Authorization": f"Bearer {TOKEN}"}
+            lines = client.get(
+                f"http://127.0.0.1:{port}/metrics", headers=headers
+            ).text.splitlines()
             return next(float(one.split()[1]) for one in lines if f'{name}{{camera="quay"' in one)
 
         def start():
             environment = os.environ | {
                 "PASSWORD": PASSWORD,
+                "HULLSIGHT_TOKEN": TOKEN,
                 "NOTIFY_SOCKET": f"@hullsight-test-{port}",
                 "PYTHONPATH": os.pathsep.join(map(str, [ROOT / "src", ROOT / "tests"])),
             }
@@ -135,13 +141,24 @@ def test_events_get_through_a_kill_a_stopped_broker_and_bad_cameras(tmp_path):
         service.kill()
         wait_until(lambda: heard.on("hullsight/status") == ["online", "offline"])
         broker.stop()
+        cameras["renamed"] = cameras.pop("locked")
+        (tmp_path / "site.yaml").write_text(yaml.safe_dump(site))
         service, boat.target = start(), 0.38
         wait_until(lambda: len(crossings(posted)) == 2)
         assert client.get(f"http://127.0.0.1:{port}/api/health").json()["status"] == "degraded"
         broker.start()
         wait_until(lambda: len(crossings(heard.events())) == 2)
         there, back = crossings(heard.events())
-        assert client.get(back["picture_url"]).content.startswith(b"\xff\xd8")
+        link = back["picture_url"]
+        picture = client.get(link, headers={"Host": "public.example"})
+        assert picture.content.startswith(b"\xff\xd8")
+        assert picture.headers["Cross-Origin-Resource-Policy"] == "cross-origin"
+        others = (
+            link[:-1],
+            link.replace(back["id"], there["id"]),
+            link.replace(f"/{back['id']}/picture", ""),
+        )
+        assert {client.get(one).status_code for one in others} == {401}
         service.send_signal(signal.SIGTERM)
         assert service.wait(30) == 0
         wait_until(lambda: heard.on("hullsight/status")[-2:] == ["online", "offline"])
@@ -150,12 +167,14 @@ def test_events_get_through_a_kill_a_stopped_broker_and_bad_cameras(tmp_path):
     assert (there["direction"], back["direction"]) == ("left_to_right", "right_to_left")
     assert there["camera"] == "quay" and 160 < (there["x_min"] + there["x_max"]) / 2 < 180
     assert heard.on("hullsight/quay/state")[-1] == "live"
+    assert heard.on("hullsight/locked/state")[-1] == ""
     with Store(tmp_path / "site-data") as store:
         assert queries.count_passages(store) == 2
-        outages = Counter(one["camera"] for one in queries.feed_events(store))
+        outages = Counter(one["camera"] for one in feed_events(store))
     assert outages["locked"] == outages["rubbish"] == 1
     kept = [tmp_path / "log", *(tmp_path / "site-data").iterdir()]
     assert not any(PASSWORD.encode() in path.read_bytes() for path in kept)
+    assert TOKEN not in repr(heard)
     assert PASSWORD not in repr(heard) and "Traceback" not in (tmp_path / "log").read_text()
 
 
@@ -184,7 +203,7 @@ def test_edits_keep_the_tracks_and_wrong_files_change_nothing(tmp_path, monkeypa
         service.site_path.write_text(text.replace("rate: 5", "lines: {near: [[9, 0], [9, 50]]}"))
         service.reload()
         wait_until(lambda: service.cameras()["quay"].step.site.file.lines)
-        assert ids() == before and not queries.tracks(service.store)
+        assert ids() == before and not finished_tracks(service.store)
 
         record(service, [("2001-01-01T00:00Z", "quay", {})])
         service.site_path.write_text(text + "retention: {days: 30}\n")
@@ -244,12 +263,18 @@ def test_a_greedy_camera_gets_no_more_turns_than_the_others():
         ("cameras: {a: 'rtsp://u:${NOT_SET}@cam'}", "NOT_SET is not set"),
         ("cameras: {a: 'rtsp://u:${hunter2@cam'}", "write a variable as"),
         ("cameras: {a/b: 'rtsp://cam'}", "a name has up to 64"),
-        ("cameras:\n  rtsp://u:hunter2@cam/1: a", "expected a stream's URL"),
+        ("cameras:\n  rtsp://u:hunter2@cam/1: a", "number 1: a name has"),
+        ("cameras:\n  'rtsp://u:a hunter2 b@cam/1':", "number 1: a name has"),
+        ("cameras:\n\ta: rtsp://u:hunter2@cam", ":2: not valid YAML: indent with spaces"),
+        ("cameras: {a: 'rtsp://u:{PATH}@cam'}", "write a variable as"),
+        ("cameras: {a: 'rtsp://u:$PATH@cam'}", "write a variable as"),
+        ("+mqtt: {host: h, user: u, password: a,Hunter2}", "Extra inputs"),
+        ("+mqtt:\n  host: h\n  user: u\n  password: #hunter2", "quote one that starts"),
         ("cameras: {a: {source: 'rtsp://cam', line: {}}}", "a.line: Extra"),
         ("cameras: {a: {source: 'rtsp://cam', disable: gulls}}", "'gulls' is not one of"),
         ("+time_zone: Mars/Olympus", "not a time zone's name"),
         ("+webhooks: ['ftp://u:hunter2@host']", "starts with http:// or https://"),
-        ("+webhooks: 'http://u:hunter2/@host'", "starts with http:// or https://"),
+        ("+webhooks: 'http://u:hunter2@host:port'", "starts with http:// or https://"),
         ("+public_url: 'http://u:hunter2@host'", "cannot have a login"),
         ("+mqtt: {host: 'mqtt://u:hunter2@host'}", "an address alone"),
         ("+mqtt: {host: h, password: hunter2}", "needs a user"),
@@ -265,7 +290,27 @@ def test_a_mistake_in_a_site_file_is_named_without_the_password(tmp_path, text, 
     path.write_text(text.replace("+", "cameras: {a: 'rtsp://cam'}\n"))
     with pytest.raises(HullsightError, match=cause) as refusal:
         read_site_file(path)
-    assert str(path) in str(refusal.value) and "hunter2" not in str(refusal.value)
+    assert str(path) in str(refusal.value) and "hunter2" not in str(refusal.value).lower()
+
+
+def test_a_camera_may_be_called_as_people_call_it(tmp_path):
+    names = ["no", "12", "St John's (north)", "Quai d'e\u0301te\u0301", "ท่าเรือ"]
+    text = "".join(f"  {name}: rtsp://cam\n" for name in names)
+    (tmp_path / "site.yaml").write_text(f"cameras:\n{text}", "utf-8")
+    assert list(read_site_file(tmp_path / "site.yaml").cameras) == names
+
+
+def test_webhooks_are_told_apart_by_all_but_their_password(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("FIRST", "http://host/1")
+    monkeypatch.setenv("SECOND", "http://host/2")
+    urls = "${FIRST}", "${SECOND}", "http://a:1@host", "http://b:1@host", "http://b:x#2@host"
+    keys = [WebhookSender(url, 1).key for url in urls]
+    assert len(set(keys)) == 4 and keys[-1] == keys[-2]
+    with Store(tmp_path) as store:
+        Delivery(store, WebhookSender(urls[0], 1), str).close()
+        store.record(Batch("quay", [new_event("quay", 1e9, {"event": "outage"})]))
+        forget_others(store, keys[1:])
+    assert "will not get 1 events" in caplog.text
 
 
 def test_a_password_from_the_environment_is_escaped_only_in_a_login(monkeypatch):

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import cv2
 import numpy as np
 import pytest
-from support.replay import GATE, START_S, boat, replay
+from support.replay import GATE, START_S, boat, feed_events, finished_tracks, replay
 from support.videos import CAMERA
 
 from hullsight import HullsightError, Ships
@@ -59,7 +59,7 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(tmp_path, killed_s, down
         ("entry", "in"),
         ("exit", "out"),
     ]
-    (track,) = queries.tracks(store)
+    (track,) = finished_tracks(store)
     assert {row["track_id"] for row in queries.passages(store)} == {track["track_id"]}
     assert track["first_s"] == 8 and counted(store).total() == 3
 
@@ -68,7 +68,7 @@ def test_a_slow_ship_that_crosses_during_a_long_outage_is_counted_once(store):
     blind = [(100, "outage"), *((s, None) for s in range(101, 190, 5)), (190, "recovery")]
     replay(store, boat(2), [*range(90, 101), *blind, *range(190, 195)], PORT)
     assert passages(store) == [("entry", "appeared"), ("crossing", "left_to_right")]
-    recovery, outage = queries.feed_events(store)
+    recovery, outage = feed_events(store)
     assert (outage["event"], recovery["duration_s"]) == ("outage", 90)
 
 
@@ -76,7 +76,7 @@ def test_an_outage_that_outlasts_a_restart_is_announced_once(store):
     replay(store, boat(), [1, (2, "outage")])
     replay(store, boat(), [(10, "outage"), (11, None)])
     replay(store, boat(), [30, 31])
-    events = [(one["event"], one["duration_s"]) for one in queries.feed_events(store)]
+    events = [(one["event"], one["duration_s"]) for one in feed_events(store)]
     assert events == [("recovery", 28), ("outage", None)]
 
 
@@ -87,8 +87,34 @@ def test_tracks_that_cannot_go_on_end_where_they_were_last_seen(store, later_s, 
         beyond = Ships.of([(500, 200, 560, 220)])
         replay(store, lambda _, ships=beyond: ships, range(start_s, start_s + 5), PORT, view)
     assert passages(store) == [("entry", "in"), ("exit", "lost")]
-    (track,), last = queries.tracks(store), queries.passages(store)[0]
+    (track,), last = finished_tracks(store), queries.passages(store)[0]
     assert 22 <= track["last_s"] <= 24 and last["lon"] and last["has_picture"]
+
+
+def test_a_line_stays_in_place_when_a_restart_finds_another_resolution(store):
+    def doubled(s):
+        return Ships.of(2 * boat()(s).boxes, 0.9, "cargo")
+
+    file = CameraFile(lines={"gate": GATE.lines["gate"], "old": [[50, 0], [50, 9]]})
+    replay(store, boat(), range(8, 12), file)
+    replay(store, doubled, range(12, 24), GATE, size=(1280, 720))
+    assert not passages(store)
+    replay(store, doubled, range(24, 32), GATE, size=(1280, 720))
+    assert passages(store) == [("crossing", "left_to_right")]
+
+
+def test_redrawing_counts_no_passage_of_a_ship_at_rest(store):
+    def drawn(factor, **zones):
+        file = {**CAMERA, "image_width": 640 * factor, "image_height": 360 * factor}
+        lines = {"gate": [[100 * factor, 0], [100 * factor, 360 * factor]]}
+        boxes = {k: [[x, 0], [x + 99, 0], [x + 99, 360], [x, 360]] for k, x in zones.items()}
+        return CameraFile(**file, lines=lines, zones=boxes)
+
+    files = drawn(3), drawn(1, a=200), drawn(1, a=0), drawn(1, a=200), drawn(1, b=0), drawn(1)
+    for number, file in enumerate(files):
+        replay(store, boat(0), range(4 * number, 4 * number + 4), file)
+    assert passages(store) == [("entry", "appeared"), ("exit", "lost")] * 2
+    assert not finished_tracks(store)
 
 
 def test_counts_take_the_settled_type_and_the_best_view_is_kept(store):
@@ -158,6 +184,21 @@ def test_retention_takes_the_oldest_and_pictures_first_and_leaves_the_counts(sto
     assert all(row["has_picture"] for row in queries.passages(store, limit=pictured))
     assert prune_all(store, START_S + 1, max_gb=1e-9) == (0, 0)
     assert counted(store).total() == 100
+
+
+def test_pictures_from_a_clock_that_ran_ahead_do_not_stop_retention(store):
+    add(store, [START_S + 1e8] * 20 + [START_S - 1e6] * 20, b"picture")
+    assert prune_all(store, START_S, picture_days=1) == (40, 20)
+
+
+def test_counting_goes_on_when_others_have_filled_the_disk(store):
+    store.keep_reserve()
+    add(store, [START_S - 1e6] * 100, bytes(10_000))
+    prune_all(store, START_S, days=1)
+    with store.transaction() as database:
+        database.execute("PRAGMA max_page_count = 1")
+    add(store, [START_S] * 10_000)
+    assert not store.failure and counted(store).total() == 10_100
 
 
 def test_a_full_disk_stops_the_pictures_before_the_counts(store, caplog):

@@ -21,6 +21,11 @@ class Passage(NamedTuple):
     direction: str
 
 
+def _footing(box: Floats) -> tuple[Floats, Floats]:
+    """The point that is followed, and its margins."""
+    return waterline(box), _MARGIN_PX + _MARGIN_FRACTION * box_sides(box)
+
+
 class LineCounter:
     """Follows the middle of the waterline, in the camera file's pixels."""
 
@@ -28,23 +33,37 @@ class LineCounter:
         self._file = file
         self._last_clear: dict[str, Floats] = {}
         self._inside: dict[str, bool] = {}
+        self._box = np.zeros(0)
+        self._is_restored = False
 
     def advance(self, box: Floats) -> list[Passage]:
-        point, margins = waterline(box), _MARGIN_PX + _MARGIN_FRACTION * box_sides(box)
-        return [*self._crossed(point, margins), *self._moved_in_or_out(point, margins)]
+        redrawn = self._redrawn() if self._is_restored else []
+        self._box, self._is_restored = box, False
+        return [*redrawn, *self._crossed(*_footing(box)), *self._moved_in_or_out(*_footing(box))]
 
     def exits(self) -> list[Passage]:
         return [Passage("exit", name, "lost") for name, inside in self._inside.items() if inside]
 
     def checkpoint(self) -> Checkpoint:
         points = {name: point.tolist() for name, point in self._last_clear.items()}
-        return {"lines": points, "zones": dict(self._inside)}
+        return {"lines": points, "zones": dict(self._inside), "box": self._box.tolist()}
 
-    def restore(self, stored: Checkpoint) -> None:
-        """The lines and zones may have been edited since."""
-        lines, zones = self._file.lines, self._file.zones
-        self._last_clear = {k: np.array(v) for k, v in stored["lines"].items() if k in lines}
-        self._inside = {name: inside for name, inside in stored["zones"].items() if name in zones}
+    def restore(self, stored: Checkpoint, scale: Floats) -> None:
+        """The lines, the zones and the image's size may have been edited since."""
+        lines = stored["lines"].items()
+        self._last_clear = {k: v * scale[:2] for k, v in lines if k in self._file.lines}
+        self._inside = dict(stored["zones"])
+        if stored["box"]:
+            self._box, self._is_restored = stored["box"] * scale, True
+
+    def _redrawn(self) -> list[Passage]:
+        """A zone that has moved over a ship, or away from it, is no passage in or out."""
+        removed = [one for one in self.exits() if one.place not in self._file.zones]
+        self._inside = {k: v for k, v in self._inside.items() if k in self._file.zones}
+        return removed + [
+            one._replace(direction="appeared" if one.event == "entry" else "lost")
+            for one in self._moved_in_or_out(*_footing(self._box))
+        ]
 
     def _crossed(self, point: Floats, margins: Floats) -> Iterator[Passage]:
         for name, line in self._file.lines.items():

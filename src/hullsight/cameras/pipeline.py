@@ -129,7 +129,7 @@ def track_steps(
         tracker = Tracker(min_score, rules)
         session = TrackingSession(name, detect, tracker, rate_hz, live=options.live)
         if resume:
-            if resume["tracks"]:
+            if resume["site_size"] and (resume["tracks"] or options.camera.image_width):
                 before = Frame(0, None, 0, tuple(resume["site_size"]))
                 session.site = prepare_site(options.camera, options.camera_name, before)
             session.restore(resume)
@@ -216,7 +216,8 @@ def _logged(steps: Iterator[Step], rules: Rules, prefix: str) -> Iterator[Step]:
         for event in step.events if step.if_stopped or not prefix else ():
             log.info("%s%s", prefix, _describe(event))
         frames, passes = step.frame.number if step.frame else frames, passes + step.detected
-        if step.if_stopped is None or step.moment.time_s - reported_s >= _REPORT_EVERY_S:
+        is_due = step.if_stopped is None or step.moment.time_s - reported_s >= _REPORT_EVERY_S
+        if is_due and frames:
             reported_s, dropped = step.moment.time_s, frames - passes
             log.info(
                 "%sLooked at %d of %d frames; dropped %d to keep up",

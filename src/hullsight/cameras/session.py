@@ -107,11 +107,12 @@ class TrackingSession:
         """Set `site` first. The moments that follow must go on from the stored `time_s`."""
         self._tracker.restore(stored["tracker"])
         self._size, self._blind = stored["size"] and tuple(stored["size"]), True
+        scale = self.site.scale_from(stored["site_size"])
         for one in stored["tracks"]:
             track = Track.restored(one["track"])
             self._tracker.tracks.append(track)
             self._states[track] = TrackState(self._source, track, self.site, self._last)
-            self._states[track].restore(one)
+            self._states[track].restore(one, scale)
 
     def _step(self, moment: Moment) -> Step:
         return Step(moment, site=self.site, if_stopped=self.final_step, checkpoint=self.checkpoint)

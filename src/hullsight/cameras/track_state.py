@@ -116,8 +116,9 @@ class TrackState:
             "held": [[passage, astuple(moment)] for passage, moment in self._held],
         }
 
-    def restore(self, stored: Checkpoint) -> None:
-        self._counter.restore(stored["counter"])
+    def restore(self, stored: Checkpoint, scale: Floats) -> None:
+        """`scale` multiplies a stored box into the camera file's pixels."""
+        self._counter.restore(stored["counter"], scale)
         if self._geolocator:
             self._geolocator.restore(stored["path"])
         self.identity = Identity(**stored["identity"])

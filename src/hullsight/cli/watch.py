@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+import hullsight
 from hullsight.cli.options import AllowedHosts, Host, InferenceDevice, Port, Token
 from hullsight.cli.track import stop_on_signals
 
@@ -19,10 +20,8 @@ def watch(
     device: InferenceDevice = "auto",
 ) -> None:
     """Run a site's cameras as one service, with a page, counts, MQTT and metrics."""
-    from hullsight.server.watch import running
-
     with stop_on_signals() as stop:
-        running.watch(
+        hullsight.watch(
             site,
             host=host,
             port=port,

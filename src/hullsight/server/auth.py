@@ -1,9 +1,8 @@
 """Who may talk to the server. Any web page that the user has open can send it requests."""
 
-import hashlib
+import hmac
 import ipaddress
 import re
-import secrets
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -12,7 +11,6 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-COOKIE = "hullsight"
 _UPLOAD_PATH = re.compile(r"/api/jobs(/\w+/ais)?")
 _GUARDED_PATHS = ("/api/", "/metrics")
 _OPEN_PATHS = ("/api/health", "/api/session")
@@ -23,6 +21,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+_EMBEDDABLE = {"Cross-Origin-Resource-Policy": "cross-origin"}
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,25 @@ class Access:
     hosts: frozenset[str] = frozenset()
 
     @property
+    def cookie_name(self) -> str:
+        """Browsers share cookies among a host's ports, whose servers may have other tokens."""
+        return f"hullsight-{self._signature('cookie name')[:8]}"
+
+    @property
     def cookie(self) -> str:
-        return hashlib.sha256(f"cookie {self.token}".encode()).hexdigest()
+        return self._signature("cookie")
 
     def accepts(self, token: str) -> bool:
-        return secrets.compare_digest(token.encode(errors="replace"), (self.token or "").encode())
+        return _is_same(token, self.token or "")
+
+    def signed(self, path: str) -> str:
+        """With a query that lets anyone get this one path, until the token is changed."""
+        return f"{path}?signature={self._signature(path)}" if self.token else path
+
+    def has_signed(self, request: Request) -> bool:
+        given, path = request.query_params.get("signature", ""), request.scope["path"]
+        is_read = bool(self.token) and request.method == "GET" and path.startswith("/")
+        return is_read and _is_same(given, self._signature(path))
 
     def knows_host(self, header: str) -> bool:
         """Unknown names are refused, which stops DNS rebinding."""
@@ -47,6 +60,14 @@ class Access:
         except ValueError:
             return False
 
+    def _signature(self, text: str) -> str:
+        key = (self.token or "").encode()
+        return hmac.digest(key, text.encode(errors="replace"), "sha256").hex()[:32]
+
+
+def _is_same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
 
 class Guard:
     def __init__(self, app: ASGIApp, access: Access) -> None:
@@ -55,10 +76,12 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_HEADERS | (_EMBEDDABLE if is_signed else {}))
             await send(message)
 
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        request = Request(scope) if scope["type"] == "http" else None
+        is_signed = request is not None and self._access.has_signed(request)
+        refusal = None if request is None or is_signed else self._refusal(request)
         app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self._app
         await app(scope, receive, send_with_headers)
 
@@ -66,15 +89,13 @@ class Guard:
         headers, path, access = request.headers, request.scope["path"], self._access
         host = headers.get("host", "")
         if not access.knows_host(host):
-            return 403, "this server is not known by that name; see --allow-host"
+            return 403, "this server is not known by that name; add it to its allowed hosts"
         if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return 403, "requests from other sites are refused"
         if access.token and path.startswith(_GUARDED_PATHS) and path not in _OPEN_PATHS:
-            cookie = request.cookies.get(COOKIE, "").encode(errors="replace")
+            cookie = request.cookies.get(access.cookie_name, "")
             bearer = headers.get("authorization", "").removeprefix("Bearer ")
-            if not access.accepts(bearer) and not secrets.compare_digest(
-                cookie, access.cookie.encode()
-            ):
+            if not access.accepts(bearer) and not _is_same(cookie, access.cookie):
                 return 401, "send the server's token as 'Authorization: Bearer TOKEN'"
         oversized = int(headers.get("content-length", 0)) > _MAX_JSON_BYTES
         if not _UPLOAD_PATH.fullmatch(path) and (oversized or "transfer-encoding" in headers):

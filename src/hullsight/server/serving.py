@@ -31,6 +31,13 @@ class Server:
     access: "Access"
     listener: socket.socket
 
+    @property
+    def outside_url(self) -> str:
+        """With the machine's name if it listens on every address, since no link can say that."""
+        address, port = self.listener.getsockname()[:2]
+        is_everywhere = ipaddress.ip_address(address).is_unspecified
+        return f"http://{socket.gethostname()}:{port}/" if is_everywhere else self.url
+
     def run(self, app: "FastAPI", stop: threading.Event | None = None) -> None:
         """Until it is interrupted, or `stop` is set."""
         import uvicorn

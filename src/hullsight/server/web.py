@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from hullsight.core.errors import HullsightError, OutputError
 from hullsight.core.version import __version__
-from hullsight.server.auth import COOKIE, Access, Guard
+from hullsight.server.auth import Access, Guard
 from hullsight.server.messages import describe
 from hullsight.server.schemas import BusyError, NotFoundError, NotReadyError, TooLargeError
 
@@ -61,6 +61,8 @@ def guarded_app(access: Access, description: str, folder: Path) -> FastAPI:
         if not access.accepts(token):
             raise HTTPException(401, "that is not the token")
         secure = request.url.scheme == "https"
-        response.set_cookie(COOKIE, access.cookie, httponly=True, samesite="strict", secure=secure)
+        response.set_cookie(
+            access.cookie_name, access.cookie, httponly=True, samesite="strict", secure=secure
+        )
 
     return app

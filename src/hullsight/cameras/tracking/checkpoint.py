@@ -9,7 +9,7 @@ Checkpoint = dict[str, Any]
 _Point = TypeVar("_Point")
 
 # A checkpoint holds attributes by name. Raise this when one is renamed or changes its meaning.
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 _MAX_PATH_POINTS = 32
 
 

@@ -1,9 +1,9 @@
 """One camera of the service, in a thread of its own, which no error ends."""
 
-import hashlib
 import logging
 import threading
 import time
+import zlib
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from hullsight.inference.detector import Detector
 from hullsight.server.watch.recording import CameraRecorder
 from hullsight.server.watch.site_file import SiteCamera, expand
 from hullsight.server.watch.store import Store
+from hullsight.util.logins import without_password
 from hullsight.util.parallel import on_cores
 
 log = logging.getLogger(__name__)
@@ -101,7 +102,8 @@ class CameraWorker:
             name=self.name,
             traffic=traffic,
         )
-        view = hashlib.sha256(camera.shown_source.encode()).hexdigest()
+        # It is stored, and so is too short to confirm a guess at a key in the URL.
+        view = str(zlib.crc32(without_password(expand(camera.source)).encode()) & 0xFFFF)
         self._stop, self._active_s = threading.Event(), time.monotonic()
         self._thread = threading.Thread(
             target=self._run, args=(options, view, self._stop), name="hullsight-watch", daemon=True

@@ -13,6 +13,7 @@ from hullsight.outputs.tracks.webhook import DeliveryError, Endpoint
 from hullsight.server.watch import queries
 from hullsight.server.watch.site_file import expand
 from hullsight.server.watch.store import Store
+from hullsight.util.logins import without_password
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,8 @@ class Sender(Protocol):
 class WebhookSender:
     def __init__(self, url: str, number: int) -> None:
         self._endpoint = Endpoint(expand(url))
-        # Without the login, so that what waits is still sent after a change of password.
-        self.key = hashlib.sha256(url.partition("//")[2].rpartition("@")[2].encode()).hexdigest()
+        # What waits is still sent after a change of password.
+        self.key = hashlib.sha256(without_password(url).encode()).hexdigest()
         self.name = f"webhook {number}"
 
     def tend(self) -> None:
@@ -54,12 +55,15 @@ class WebhookSender:
 
 
 class Delivery:
-    """A thread for one destination. A new destination starts with the next event."""
+    """A thread for one destination. A new destination starts with the next event.
 
-    def __init__(self, store: Store, sender: Sender, address: Callable[[], str]) -> None:
+    `link` turns a route's path into the URL that the destination is given.
+    """
+
+    def __init__(self, store: Store, sender: Sender, link: Callable[[str], str]) -> None:
         self.sender = sender
         self.failure: str | None = None
-        self._store, self._address = store, address
+        self._store, self._link = store, link
         known = store.read("SELECT seq FROM outbox WHERE destination = ?", [sender.key])
         self._acknowledge(known[0]["seq"] if known else store.last_seq)
         self._draining, self._stop = threading.Event(), threading.Event()
@@ -117,7 +121,7 @@ class Delivery:
         for seq, event in events.items():
             if self._stop.is_set():
                 return
-            link = f"{self._address()}/api/passages/{event['id']}/picture"
+            link = self._link(f"/api/passages/{event['id']}/picture")
             event["picture_url"] = link if event.pop("has_picture") else None
             try:
                 self.sender.send(event)
@@ -137,6 +141,8 @@ class Delivery:
 def forget_others(store: Store, keys: Collection[str]) -> None:
     """A destination that comes back after it was removed gets no backlog."""
     with suppress(OutputError), store.transaction() as database:
-        known = [key for (key,) in database.execute("SELECT destination FROM outbox")]
-        gone = [(key,) for key in known if key not in keys]
-        database.executemany("DELETE FROM outbox WHERE destination = ?", gone)
+        for key, seq in database.execute("SELECT * FROM outbox").fetchall():
+            if key not in keys:
+                database.execute("DELETE FROM outbox WHERE destination = ?", [key])
+                if unsent := store.last_seq - seq:
+                    log.warning("A destination was removed, and will not get %d events", unsent)

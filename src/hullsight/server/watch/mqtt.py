@@ -3,7 +3,7 @@
 import json
 import ssl
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,18 +32,26 @@ def tls_context(settings: Mqtt, folder: Path) -> ssl.SSLContext | None:
 
 
 class MqttSender:
-    """All is sent with QoS 1. The client reconnects and resends by itself."""
+    """All is sent with QoS 1. The client reconnects and resends by itself.
+
+    The retained states of the `removed` cameras are cleared.
+    """
 
     key = name = "mqtt"
 
     def __init__(
-        self, settings: Mqtt, folder: Path, client_id: str, states: Callable[[], Mapping[str, str]]
+        self,
+        settings: Mqtt,
+        folder: Path,
+        client_id: str,
+        states: Callable[[], Mapping[str, str]],
+        removed: Iterable[str],
     ) -> None:
         self._prefix, self._states = settings.topic_prefix, states
         self._status_topic = f"{self._prefix}/status"
         self._changed = threading.Condition()
         self._problem: str | None = "the broker does not answer"
-        self._announced: dict[str, str] = {}
+        self._announced = dict.fromkeys(removed, "")
         # The event that the client holds, and the number of its message.
         self._sending: tuple[object, int] | None = None
         self._acknowledged: set[int] = set()

@@ -1,6 +1,5 @@
 """Questions to the store. A range includes its start and not its end; None is no filter."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
@@ -40,7 +39,10 @@ def passages(
     store: Store, *, limit: int = 100, offset: int = 0, **filters: Unpack[Filters]
 ) -> list[dict[str, Any]]:
     """Newest first."""
-    rows = _newest(store, f"{_EVENTS} WHERE place IS NOT NULL", filters, limit, offset)
+    where, values = _conditions(filters)
+    order = "ORDER BY utc_s DESC, seq DESC LIMIT ? OFFSET ?"
+    query = f"{_EVENTS} WHERE place IS NOT NULL{where} {order}"
+    rows = store.read(query, [*values, limit, offset])
     return list(map(_as_event, rows))
 
 
@@ -50,26 +52,10 @@ def count_passages(store: Store, **filters: Unpack[Filters]) -> int:
     return int(row["n"])
 
 
-def feed_events(
-    store: Store, *, limit: int = 100, offset: int = 0, **filters: Unpack[Filters]
-) -> list[dict[str, Any]]:
-    """Outages, frozen and black feeds, and recoveries, newest first."""
-    rows = _newest(store, f"{_EVENTS} WHERE track_id IS NULL", filters, limit, offset)
-    return list(map(_as_event, rows))
-
-
 def events_after(store: Store, seq: int, limit: int) -> dict[int, dict[str, Any]]:
     """In the order in which they were stored, by their number in it."""
     rows = store.read(f"{_EVENTS} WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit))
     return {row["seq"]: _as_event(row) for row in rows}
-
-
-def tracks(
-    store: Store, *, limit: int = 100, offset: int = 0, **filters: Unpack[Filters]
-) -> list[dict[str, Any]]:
-    """The summaries of finished tracks, newest first, by `camera`, `start` and `end`."""
-    rows = _newest(store, "SELECT camera, summary FROM tracks WHERE TRUE", filters, limit, offset)
-    return [{"camera": row["camera"], **json.loads(row["summary"])} for row in rows]
 
 
 def picture(store: Store, event_id: str) -> bytes | None:
@@ -111,14 +97,6 @@ def _period(utc_s: int, zone: tzinfo, by: Period) -> str:
     local = datetime.fromtimestamp(utc_s, zone)
     text = local.isoformat(timespec="minutes")
     return str(local.date()) if by == "day" else f"{text[:14]}00{text[16:]}"
-
-
-def _newest(
-    store: Store, query: str, filters: Filters, limit: int, offset: int
-) -> list[dict[str, Any]]:
-    where, values = _conditions(filters)
-    order = "ORDER BY utc_s DESC, rowid DESC LIMIT ? OFFSET ?"
-    return store.read(f"{query}{where} {order}", [*values, limit, offset])
 
 
 def _conditions(filters: Mapping[str, object]) -> tuple[str, list[object]]:

@@ -1,6 +1,7 @@
 """From one camera's steps to the store."""
 
 import time
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hullsight.cameras.camera_file import CameraFile
 from hullsight.cameras.pipeline import TrackOptions
 from hullsight.cameras.records import Row, Step, Summary
 from hullsight.cameras.tracking.checkpoint import CHECKPOINT_VERSION, Checkpoint, thinned
@@ -45,6 +47,8 @@ class CameraRecorder:
         self._stamp_s: float | None = None
         self._saved_s = -np.inf
         self._saved_boxes: dict[Any, Floats] = {}
+        # A digest of each shape and landmark.
+        self._typed: list[int] = []
 
     @property
     def open_tracks(self) -> int:
@@ -64,7 +68,11 @@ class CameraRecorder:
         self._stamp_s = stored.get("stamp_s") if paused_s < MAX_REPLAY_S else None
         self._saved_s = -np.inf
         return replace(
-            options, resume=stored["session"], paused_s=paused_s, seen_stamp_s=self._stamp_s
+            options,
+            camera=self._with_image_size(options.camera),
+            resume=stored["session"],
+            paused_s=paused_s,
+            seen_stamp_s=self._stamp_s,
         )
 
     def write(self, step: Step) -> None:
@@ -98,6 +106,7 @@ class CameraRecorder:
         self._stored |= {
             "saved_utc_s": time.time(),
             "stamp_s": self._stamp_s,
+            "typed": self._typed,
             "session": step.checkpoint(),
             "rows": list(self._rows.values()),
             "exits": list(map(self._described, final.events)),
@@ -123,6 +132,17 @@ class CameraRecorder:
             views = {one["id"]: self._views[one["track_id"]].jpeg for one in exits}
             pictures = {key: jpeg for key, jpeg in views.items() if jpeg}
             self._record(Batch(self._camera, exits, pictures, ended))
+
+    def _with_image_size(self, file: CameraFile) -> CameraFile:
+        """Pixels that were typed for one resolution must not be taken for another's, as they would
+        be if a run began after the camera's had changed."""
+        before, session = self._stored.get("typed", ()), self._stored["session"]
+        typed = [one.wkt for one in file.shapes().values()] + list(map(repr, file.landmarks))
+        self._typed = [zlib.crc32(one.encode()) for one in typed]
+        size = session and session["site_size"]
+        if file.image_width or not size or set(before).isdisjoint(self._typed):
+            return file
+        return file.model_copy(update={"image_width": size[0], "image_height": size[1]})
 
     def _record(self, batch: Batch) -> None:
         self._stored["fault"] = self.fault

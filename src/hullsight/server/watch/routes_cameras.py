@@ -18,7 +18,7 @@ from hullsight.server.watch import site_editing
 from hullsight.server.watch.camera import CameraStatus
 from hullsight.server.watch.fit_report import FitReport, report_fit
 from hullsight.server.watch.service import WatchService
-from hullsight.server.watch.site_editing import SITE_FILE_FAULT, Landmarks, Layout
+from hullsight.server.watch.site_editing import Landmarks, Layout
 from hullsight.server.web import Jpeg
 from hullsight.util.redaction import redact
 
@@ -30,11 +30,9 @@ def add_camera_routes(app: FastAPI, service: WatchService) -> None:
     @app.get("/api/site")
     def site() -> dict[str, Any]:
         """Each camera's state, the site's clock, and whatever is wrong."""
-        refused = service.site_error  # it may change while the health is being read
         health, zone = service.health(), service.site.zone
-        refusals = (refused, service.site_error)
-        fault = f"{SITE_FILE_FAULT}. The settings from before it stay in force"
-        problems = [fault if one in refusals else redact(one) for one in health.problems]
+        path = service.site_path
+        problems = [redact(one).replace(str(path), path.name) for one in health.problems]
         return {
             "status": health.status,
             "problems": problems,

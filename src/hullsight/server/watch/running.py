@@ -44,6 +44,9 @@ def watch(
         allowed_hosts: Other names that clients reach this server by. They need a `token`.
         device: Where the model runs: "cpu", "cuda", or "auto" for CUDA wherever it works.
         stop: Ends the service cleanly once it is set.
+
+    Example:
+        >>> hullsight.watch("site.yaml", port=0)
     """
     with needs_extra("watch", "Watching cameras"):
         from hullsight.server.watch.app import create_app
@@ -53,7 +56,7 @@ def watch(
     kept = Path(folder).expanduser() if folder else path.with_name(f"{path.stem}-data")
     with (
         listening(host, port, token, allowed_hosts) as server,
-        WatchService(path, kept, address=server.url, device=device) as service,
+        WatchService(path, kept, None, server.outside_url, device, server.access.signed) as service,
     ):
         log.info("Open %s in a browser. Passages are kept in %s", server.url, kept)
         threading.Thread(target=_reassure_systemd, args=(service, stop), daemon=True).start()

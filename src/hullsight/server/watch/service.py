@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _TICK_S, _PRUNE_EVERY_S = 0.5, 30.0
 _STUCK_S = 60.0
+_STAYS = "The running settings stay in force"
 
 
 class Health(NamedTuple):
@@ -47,7 +48,7 @@ class Health(NamedTuple):
 
 class WatchService:
     """It runs inside a `with` block. `detector` stands in for the site's model, and `address` for
-    a `public_url` that the site file lacks."""
+    a `public_url` that the site file lacks. `sign` makes a picture's path open to all."""
 
     def __init__(
         self,
@@ -56,8 +57,10 @@ class WatchService:
         detector: Detector | None = None,
         address: str = "",
         device: str = "auto",
+        sign: Callable[[str], str] = str,
     ) -> None:
         self.site_path, self._folder, self._address = site_path, folder, address
+        self._sign = sign
         self.site_error: str | None = None
         self._given, self._device = detector and SharedDetector(detector), device
         self._loaded: dict[str, Detector] = {}
@@ -99,7 +102,9 @@ class WatchService:
         stuck += [one.sender.name for one in self._deliveries if not one.is_alive]
         stuck += ["housekeeping"] * (time.monotonic() - self._ticked_s > _STUCK_S)
         problems = [f"{part} is stuck" for part in stuck]
-        problems += [one for one in (self.store.failure, self.site_error) if one]
+        problems += filter(None, [self.store.failure])
+        if refusal := self.site_error:
+            problems.append(f"{refusal}. {_STAYS}")
         if self.store.pictures_stopped:
             problems.append("the disk is nearly full, so pictures are not kept")
         for name, worker in self._workers.items():
@@ -185,15 +190,17 @@ class WatchService:
             # The same at each start, so that an old connection's last will cannot come too late.
             place = f"{socket.gethostname()} {self._folder.resolve()}"
             client_id = f"hullsight{hashlib.sha256(place.encode()).hexdigest()[:12]}"
-            senders.append(MqttSender(site.mqtt, self.site_path.parent, client_id, self._states))
+            removed = self.store.checkpoints().keys() - site.cameras.keys()
+            folder = self.site_path.parent
+            senders.append(MqttSender(site.mqtt, folder, client_id, self._states, removed))
         forget_others(self.store, [sender.key for sender in senders])
-        self._deliveries = [Delivery(self.store, one, self._public_url) for one in senders]
+        self._deliveries = [Delivery(self.store, one, self._link) for one in senders]
 
     def _states(self) -> dict[str, str]:
         return {name: status.state for name, status in self.cameras().items()}
 
-    def _public_url(self) -> str:
-        return expand(self.site.public_url or self._address).rstrip("/")
+    def _link(self, path: str) -> str:
+        return expand(self.site.public_url or self._address).rstrip("/") + self._sign(path)
 
     def _keep(self) -> None:
         """Housekeeping: the site file, the writes that failed, and retention."""
@@ -206,10 +213,11 @@ class WatchService:
                 try:
                     self.reload()
                 except HullsightError as error:
-                    log.error("%s. The running settings stay in force", error)
+                    log.error("%s. %s", error, _STAYS)
                 prune_s = 0
             self.store.flush()
-            self.store.has_room_for_pictures()
+            if self.store.has_room_for_pictures():
+                self.store.keep_reserve()
             if now_s >= prune_s:
                 self._receivers.traffic.forget_before(time.time())
                 prune_s = now_s + _PRUNE_EVERY_S

@@ -22,8 +22,6 @@ from hullsight.util.files import MAX_SETTINGS_MB, atomic_write, read_bytes
 from hullsight.util.settings import normal_key, read_yaml
 
 MAX_LANDMARKS = 100
-# The cause stays out of the page: YAML's errors quote the text, which may be a mistyped password.
-SITE_FILE_FAULT = "the site file has an error, which the service's log names; mend it by hand"
 _SHAPES = ("masks", "zones", "lines")
 _EDITED = {"image_width", "image_height", "landmarks", *_SHAPES}
 _SAVING = threading.Lock()
@@ -71,10 +69,7 @@ class Layout(Landmarks):
 
 def stored_camera(path: Path, name: str) -> CameraFile:
     """As it is on disk, which the running service may be a moment behind."""
-    try:
-        cameras = read_site_file(path).cameras
-    except InputError:
-        raise InputError(SITE_FILE_FAULT) from None
+    cameras = read_site_file(path).cameras
     if name not in cameras:
         raise NotFoundError("no such camera")
     return cameras[name].camera_file

@@ -18,6 +18,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     PositiveFloat,
+    ValidationError,
     field_validator,
     model_validator,
 )
@@ -26,13 +27,16 @@ from hullsight.cameras.camera_file import CameraFile
 from hullsight.cameras.tracking.rules import Rules
 from hullsight.cameras.video.feed_faults import FROZEN_AFTER_S
 from hullsight.core.errors import InputError
-from hullsight.util.redaction import is_url, redact, redact_url
+from hullsight.util.logins import escape_login
+from hullsight.util.redaction import is_url, redact
 from hullsight.util.settings import Settings
 
 MAX_CAMERAS = 64
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+# As a shell and Frigate write one. Sent as a password, it could lock the camera's account.
+_MISTYPED_VARIABLE = re.compile(r"(?:\$|(?<!\$)\{)([A-Z][A-Z\d_]{3,})")
 # It becomes a level of an MQTT topic and a part of a URL.
-_CAMERA_NAME = re.compile(r"\w[\w .-]{0,63}")
+_CAMERA_NAME = re.compile(r"\w[^/\\+#:@]{0,63}")
 
 
 def expand(text: str) -> str:
@@ -45,7 +49,8 @@ def expand(text: str) -> str:
         in_login = login and found.end() <= login.end(1)
         return quote(os.environ[found[1]], safe=":") if in_login else os.environ[found[1]]
 
-    if "${" in _VARIABLE.sub("", text):
+    is_mistyped = any(name in os.environ for name in _MISTYPED_VARIABLE.findall(text))
+    if is_mistyped or "${" in _VARIABLE.sub("", text):
         raise ValueError("write a variable as ${NAME}, in letters, digits and underscores")
     return _VARIABLE.sub(value, text)
 
@@ -57,7 +62,7 @@ def _expandable(text: str) -> str:
 
 def _url_of(*schemes: str) -> AfterValidator:
     def check(text: str) -> str:
-        url = expand(text)
+        url = escape_login(expand(text))
         with suppress(ValueError):  # its message could quote a part of a password
             parts = urlsplit(url)
             if parts.scheme in schemes and parts.hostname and parts.port != 0:
@@ -84,10 +89,6 @@ class SiteCamera(CameraFile):
     conf: float | None = Field(default=None, ge=0, le=1)
     disable: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
     frozen_after_s: float = Field(default=FROZEN_AFTER_S, ge=0)
-
-    @property
-    def shown_source(self) -> str:
-        return redact_url(self.source)
 
     @cached_property
     def camera_file(self) -> CameraFile:
@@ -133,6 +134,8 @@ class Mqtt(Settings):
     def _check_whole(self) -> Self:
         if not re.fullmatch(r"[\w.-]{1,253}|[\da-fA-F]*(:[\da-fA-F]*){2,}", expand(self.host)):
             raise ValueError("host is a name or an address alone; port, user and tls are apart")
+        if "password" in self.model_fields_set and not self.password:
+            raise ValueError("the password is empty; quote one that starts with #, & or !")
         if self.password and not self.user:
             raise ValueError("a password needs a user")
         if not re.fullmatch(r"[\w .-]+(/[\w .-]+)*", self.topic_prefix):
@@ -167,6 +170,18 @@ class SiteFile(Settings):
         names = self.time_zone, os.environ.get("TZ", "").lstrip(":"), linked
         return next(filter(None, map(_zone, filter(None, names))), ZoneInfo("UTC"))
 
+    @field_validator("cameras", mode="before")
+    @classmethod
+    def _are_names(cls, given: Any) -> Any:
+        for number, name in enumerate(given if isinstance(given, dict) else (), 1):
+            if not (_CAMERA_NAME.fullmatch(name) and name.isprintable()):
+                shown = f"number {number}" if re.search("[:@]", name) else repr(name)  # a source?
+                raise ValueError(
+                    f"{shown}: a name has up to 64 characters, starts with a letter or a digit, "
+                    "and has none of / \\ + # : @"
+                )
+        return given
+
     @field_validator("time_zone")
     @classmethod
     def _is_zone(cls, name: str | None) -> str | None:
@@ -183,23 +198,28 @@ class SiteFile(Settings):
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
-        for name in self.cameras:
-            if not _CAMERA_NAME.fullmatch(name):
-                raise ValueError(
-                    f"camera '{name}': a name has up to 64 letters, digits, spaces and . _ -"
-                )
         if self.ais and not any(camera.has_pose for camera in self.cameras.values()):
             raise ValueError("ais needs a camera with a position or landmarks")
         return self
 
 
 def read_site_file(path: Path) -> SiteFile:
+    """Its errors are fit for the page: they hold no password."""
     try:
         return SiteFile.read(path)
     except InputError as error:
         # A line that is mistyped may hold a password, and the error's cause holds the whole input.
         message = re.sub(r"'.*'(?= has no colon)", "this line", str(error))
-        message = re.sub(r"""(not valid YAML: .*?) ['"].{2,}['"]$""", r"\1", message)
+        message = re.sub(r"found character '\\t'.*", "indent with spaces, not tabs", message)
+        message = re.sub(
+            r"""(character|alias|anchor|handle|but found) ['"](?!<).*""", r"\1", message
+        )
+        # In braces, a comma or a missing space makes a name of a part of a password.
+        for problem in (
+            error.__cause__.errors() if isinstance(error.__cause__, ValidationError) else ()
+        ):
+            if problem["type"] == "extra_forbidden" and problem["input"] is None:
+                message = message.replace(f"{problem['loc'][-1]}: Extra", "(a name alone): Extra")
         message = re.sub(r"(?<=password)[:=_]\S.*?(?=: Extra| is given)", " ...", redact(message))
         raise InputError(message) from None
 

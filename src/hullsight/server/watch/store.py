@@ -28,7 +28,8 @@ EVENT_FIELDS = (
     *("duration_s", "detail"),
 )
 _MAX_UNSTORED_BATCHES = 20_000
-_MAX_WAL_BYTES = 8 << 20
+_RESERVE_BYTES, _MAX_WAL_BYTES = 4 << 20, 8 << 20
+_RESERVE_PAGES = _RESERVE_BYTES // 4096
 
 
 def new_event(camera: str, utc_s: float, known: Row) -> Row:
@@ -69,6 +70,7 @@ class Store:
         # Notified when `last_seq`, the number of the newest event, grows.
         self.changed = threading.Condition()
         self._unstored: list[Batch] = []
+        self._has_reserved = False
         self._lock = threading.RLock()
         with ExitStack() as opened:
             try:
@@ -151,10 +153,11 @@ class Store:
                 try:
                     self._write(with_pictures=with_pictures)
                 except OutputError as error:
-                    if not with_pictures:
-                        raise
+                    with self.transaction() as database:  # the log's room can then be used again
+                        database.execute("PRAGMA wal_checkpoint")
                     self._write(with_pictures=False)
-                    log.warning("%s. A picture is left out", error)
+                    if with_pictures and any(batch.pictures for batch in self._unstored):
+                        log.warning("%s. A picture is left out", error)
             except OutputError as error:
                 if not self.failure:
                     log.error("%s. Events wait in memory until it works again", error)
@@ -165,16 +168,38 @@ class Store:
                 self._unstored, self.failure = [], None
 
     def has_room_for_pictures(self) -> bool:
-        stopped = self.free_bytes < self.min_free_bytes
+        needed = max(self.min_free_bytes, _RESERVE_BYTES + _MAX_WAL_BYTES)
+        stopped = self.free_bytes < needed
         if stopped and not self.pictures_stopped:
             log.warning(
                 "%s: the disk has under %g GB free, so pictures are not kept. Counting goes on",
-                *(self.path.parent, self.min_free_bytes / 1e9),
+                *(self.path.parent, round(needed / 1e9, 3)),
             )
         elif self.pictures_stopped and not stopped:
             log.info("%s: the disk has room for pictures again", self.path.parent)
         self.pictures_stopped = stopped
         return not stopped
+
+    def keep_reserve(self) -> None:
+        """Free pages in the file and its log, for the events after others have filled the disk."""
+        with suppress(OutputError), self.transaction() as database:
+            if not self._has_reserved or self._spare_pages() < -_RESERVE_PAGES / 2:
+                # Each is committed by itself, so that the pages are really written.
+                database.executescript(
+                    "DROP TABLE IF EXISTS reserve;"
+                    f"CREATE TABLE reserve AS SELECT zeroblob({_RESERVE_BYTES}); DROP TABLE reserve"
+                )
+                self._has_reserved = True
+
+    def shrink(self) -> None:
+        """Gives the disk back what was deleted."""
+        with self.transaction() as database:
+            if (spare := self._spare_pages()) > 0:
+                database.executescript(f"PRAGMA incremental_vacuum({spare})")
+
+    def _spare_pages(self) -> int:
+        """The free ones beyond the reserve."""
+        return int(self._database.execute("PRAGMA freelist_count").fetchone()[0]) - _RESERVE_PAGES
 
     def _prepare(self) -> None:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
@@ -188,6 +213,7 @@ class Store:
             )
         self._database.executescript(
             f"PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = {_MAX_WAL_BYTES};"
+            f"PRAGMA wal_autocheckpoint = {_RESERVE_PAGES // 4};"
         )
         self._note_last_seq()
 

@@ -13,6 +13,8 @@ const daysAfter = (day, days) => new Date(Date.parse(day) + days * 86_400_000).t
 
 export class Counts {
   #loadedAt = 0;
+  #width;
+  #draw;
 
   constructor(site, values) {
     Object.assign(this, { site, values });
@@ -23,6 +25,7 @@ export class Counts {
     }
     this.#bind();
     this.#load();
+    addEventListener("resize", this.#fit);
   }
 
   get #days() {
@@ -39,7 +42,13 @@ export class Counts {
 
   close() {
     this.isClosed = true;
+    removeEventListener("resize", this.#fit);
   }
+
+  /** The width sets how many labels a chart has. */
+  #fit = () => {
+    if (innerWidth !== this.#width) this.#draw?.();
+  };
 
   #bind() {
     bindFilters("count-filters", "counts", { ...this.values, ...this.#days }, this.site);
@@ -55,7 +64,12 @@ export class Counts {
     if (this.isClosed) return;
     const note = counts.length ? `Days and hours are in ${this.site.time_zone} time.` : "Nothing was counted in these days.";
     Object.assign($("count-note"), { textContent: error?.message ?? note, className: error ? "error" : "" });
-    const field = split === "class" ? "class" : "direction";
+    this.#draw = () => this.#show(counts, periods, split === "class" ? "class" : "direction");
+    this.#draw();
+  }
+
+  #show(counts, periods, field) {
+    this.#width = innerWidth;
     const places = Map.groupBy(counts, (row) => `${row.camera} · ${row.place}`);
     const cards = [...places.keys()].sort().map((title) => {
       const rows = places.get(title);
