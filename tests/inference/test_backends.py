@@ -255,9 +255,10 @@ FIRST_USE_AT_ONCE = """
 import sys, threading, numpy as np
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from hullsight.inference.backends.engines import Engines
+from hullsight.inference.backends.engines import Backend, Engines
 
-engines, together = Engines(Path(), sys.stdin.buffer.read(), sys.argv[1]), threading.Barrier(4)
+engines = Engines(Path(), sys.stdin.buffer.read(), Backend(openvino=sys.argv[1] == "openvino"))
+together = threading.Barrier(4)
 def work(_):
     with engines.borrowed() as run:
         together.wait()
