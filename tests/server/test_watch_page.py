@@ -96,7 +96,7 @@ def test_every_route_is_guarded_and_none_gives_a_password(service, client):
     answers = [client.request(*one).text for one in asked]
     # YAML's error for this quotes the password.
     service.site_path.write_text(f"mqtt:\n  password: *{PASSWORD}\n")
-    with pytest.raises(Exception, match="alias"):
+    with pytest.raises(Exception, match="put quotes around"):
         service.reload()
     answers += [client.request(*one).text for one in asked]
     assert "site.yaml:2: not valid YAML" in client.get("/api/site").json()["problems"][0]

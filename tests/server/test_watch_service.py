@@ -279,6 +279,7 @@ def test_a_greedy_camera_gets_no_more_turns_than_the_others():
         ("+mqtt: {host: 'mqtt://u:hunter2@host'}", "an address alone"),
         ("+mqtt: {host: h, password: hunter2}", "needs a user"),
         ("+mqtt: {host: h, password: *hunter2}", "not valid YAML"),
+        ("+webhooks: [${PATH}]", "put quotes around"),
         ("+mqtt: {host: h, password:hunter2}", "Extra inputs"),
         ("+mqtt: {host: h, topic_prefix: 'a/#'}", "topic_prefix"),
         ("+retention: {days: 0}", "greater than 0"),

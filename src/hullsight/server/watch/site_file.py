@@ -37,6 +37,16 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _MISTYPED_VARIABLE = re.compile(r"(?:\$|(?<!\$)\{)([A-Z][A-Z\d_]{3,})")
 # It becomes a level of an MQTT topic and a part of a URL.
 _CAMERA_NAME = re.compile(r"\w[^/\\+#:@]{0,63}")
+# These errors quote the file, where a mistyped line may hold a password.
+_REWORDINGS = (
+    (r"'.*'(?= has no colon)", "this line"),
+    (r"found character '\\t'.*", "indent with spaces, not tabs"),
+    (
+        r"""(?<=not valid YAML: ).*(character|alias|anchor|handle|found|got) ['"](?!<).*""",
+        "a sign is out of place; put quotes around a password or a ${NAME}",
+    ),
+    (r"(?<=password)[:=_]\S.*?(?=: Extra| is given)", " ..."),
+)
 
 
 def expand(text: str) -> str:
@@ -208,20 +218,14 @@ def read_site_file(path: Path) -> SiteFile:
     try:
         return SiteFile.read(path)
     except InputError as error:
-        # A line that is mistyped may hold a password, and the error's cause holds the whole input.
-        message = re.sub(r"'.*'(?= has no colon)", "this line", str(error))
-        message = re.sub(r"found character '\\t'.*", "indent with spaces, not tabs", message)
-        message = re.sub(
-            r"""(character|alias|anchor|handle|but found) ['"](?!<).*""", r"\1", message
-        )
+        message, cause = str(error), error.__cause__
         # In braces, a comma or a missing space makes a name of a part of a password.
-        for problem in (
-            error.__cause__.errors() if isinstance(error.__cause__, ValidationError) else ()
-        ):
+        for problem in cause.errors() if isinstance(cause, ValidationError) else ():
             if problem["type"] == "extra_forbidden" and problem["input"] is None:
                 message = message.replace(f"{problem['loc'][-1]}: Extra", "(a name alone): Extra")
-        message = re.sub(r"(?<=password)[:=_]\S.*?(?=: Extra| is given)", " ...", redact(message))
-        raise InputError(message) from None
+        for pattern, replacement in _REWORDINGS:
+            message = re.sub(pattern, replacement, message)
+        raise InputError(redact(message)) from None  # the cause holds the whole input
 
 
 def _zone(name: str) -> ZoneInfo | None:
