@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -32,6 +33,7 @@ class Blind(BlobDetector):
 @pytest.fixture
 def planned(monkeypatch, tmp_path):
     """The configuration and data with which `train` would start."""
+    monkeypatch.setattr(anchoring, "load_detector", lambda _: Blind())
 
     def plan(data, **options):
         launched = []
@@ -119,12 +121,20 @@ def test_labels_that_only_say_boat_keep_the_models_types(planned, tmp_path):
     assert planned(data, from_model="shore", classes="Boat")[0].classes == ("Boat",)
 
 
-def test_a_new_type_starts_as_the_parents_ship_and_is_not_blended_away(planned, toy_set):
-    config, _ = planned(toy_set, from_model="overhead")
-    assert (config.classes, config.recipe.blend) == (("tanker", "sailing"), 0)
+def test_a_new_class_starts_as_what_the_parent_takes_it_for(
+    planned, toy_run, tmp_path, monkeypatch
+):
+    class SeesSails(BlobDetector):
+        def find(self, pixels, min_score):
+            ships = super().find(pixels, min_score)
+            return replace(ships, classes=np.full(len(ships), "sailing", object))
+
+    monkeypatch.setattr(anchoring, "load_detector", lambda _: SeesSails())
+    config, _ = planned(write_yolo_set(tmp_path / "set", ("junk", "dhow")), from_model=toy_run)
+    assert (config.classes, config.recipe.blend) == (("junk", "dhow"), 0)
     ours = initial_network(config, config.parent).classes.outputs[0].weight
     theirs = load_weights(config.parent)[0]["classes.outputs.0.weight"]
-    assert torch.equal(ours, theirs.float().expand_as(ours))
+    assert torch.equal(ours, theirs[[1, 1]])
 
 
 def test_the_default_shows_as_many_pixels_whatever_the_images(planned, toy_set):

@@ -1,15 +1,20 @@
 """Keeping a fine-tuned network near the one that it started from, with no data but the user's."""
 
 import copy
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hullsight.core.classes import class_key, is_vessel
+from hullsight.core.classes import class_key
 from hullsight.core.geometry import LENGTH
+from hullsight.datasets.dataset import Sample
+from hullsight.evaluation.comparison import Comparison
+from hullsight.evaluation.prediction import predict
+from hullsight.inference.loading import load_detector, read_metadata
 from hullsight.networks.checkpoints import load_weights
 from hullsight.networks.network import Network, Predictions
 from hullsight.training.assigner import anchors_in_boxes
@@ -17,6 +22,7 @@ from hullsight.training.data.loader import Targets
 
 # An anchor at which the teacher is sure of a ship counts as this many of the background.
 _SHIP_EMPHASIS = 50
+_MIN_VOTE_SCORE = 0.05
 
 
 def freeze_norm_statistics(network: Network) -> None:
@@ -26,19 +32,32 @@ def freeze_norm_statistics(network: Network) -> None:
             layer.eval()
 
 
+def nearest_classes(
+    parent: Path, samples: Sequence[Sample], classes: Sequence[str]
+) -> dict[str, str]:
+    """For each class that the parent lacks, the one for which it most often takes such a ship."""
+    known = {class_key(name): name for name in read_metadata(parent).classes}
+    new = {class_key(name): name for name in classes if class_key(name) not in known}
+    if not new:
+        return {}
+    showing = [one for one in samples if any(class_key(label.name) in new for label in one.labels)]
+    predictions = predict(showing, load_detector(parent), _MIN_VOTE_SCORE)
+    votes = Counter(pair for one in predictions for pair in Comparison(one).confusions(0))
+    # The commonest comes last, and so stays.
+    ranked = (pair for pair, _ in reversed(votes.most_common()))
+    return {new[true]: known[found] for found, true in ranked if found and true and true in new}
+
+
 @torch.no_grad()
-def seed_new_types(network: Network, classes: Sequence[str], parent: Path) -> None:
-    """A new type of vessel starts as the mean of the parent's: few images cannot teach it all."""
+def seed_classes(
+    network: Network, classes: Sequence[str], parent: Path, nearest: Mapping[str, str]
+) -> None:
+    """A new class starts as the parent's `nearest`: few images cannot teach it from nothing."""
     weights, metadata = load_weights(parent)
-    known = metadata.classes
-    keys = set(map(class_key, known))
-    new = [
-        row for row, name in enumerate(classes) if is_vessel(name) and class_key(name) not in keys
-    ]
-    if vessels := [row for row, name in enumerate(known) if is_vessel(name)]:
-        for name, ours in network.classes.outputs.named_parameters("classes.outputs"):
-            if ours.shape[1:] == weights[name].shape[1:]:
-                ours[new] = weights[name][vessels].to(ours.dtype).mean(0)
+    for name, ours in network.classes.outputs.named_parameters("classes.outputs"):
+        if ours.shape[1:] == weights[name].shape[1:]:
+            for new, old in nearest.items():
+                ours[classes.index(new)] = weights[name][metadata.classes.index(old)]
 
 
 @torch.no_grad()

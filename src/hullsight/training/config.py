@@ -37,6 +37,8 @@ class RunConfig(BaseModel):
     parent: Path | None
     training_data: tuple[str, ...]
     classes: tuple[str, ...]
+    # For a new class, the parent's from which it starts.
+    nearest_classes: dict[str, str] = {}
     processes: PositiveInt
     architecture: Architecture
     recipe: Recipe

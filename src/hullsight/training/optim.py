@@ -114,6 +114,8 @@ def build_optimiser(network: Network, recipe: Recipe, fast_bf16: bool) -> torch.
         # A depthwise filter is a single row, with nothing to be orthogonal to.
         matrix = decays and weight.shape[1] > 1 and not predicts and not pretrained
         rate = recipe.backbone_rate if pretrained else 1
+        if name.startswith("classes."):
+            rate = recipe.class_rate
         if ".offsets." in name and not pretrained:
             rate = network.architecture.d_lka_offset_rate
         grouped.setdefault((decays, matrix, pretrained, rate), []).append(weight)

@@ -15,6 +15,7 @@ from hullsight.datasets.digests import content_digest_of, digest_of
 from hullsight.inference.loading import read_metadata
 from hullsight.models.architecture import Architecture
 from hullsight.models.metadata import ModelMetadata
+from hullsight.training.anchoring import nearest_classes
 from hullsight.training.config import (
     RunConfig,
     TrainingData,
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _MIN_SHIPS_FOR_CONFIDENCE = 200
 _FEW_IMAGES, _MAX_FEW_IMAGES = "few-images", 200
+_NEW_CLASS_RATE = 4
 _GENERIC_NAMES = {"ship", "ships", "boat", "boats", "vessel", "vessels"}
 
 
@@ -100,6 +102,9 @@ def _planned(request: Request) -> tuple[RunConfig, TrainingData]:
         parent=request.parent,
         training_data=tuple(dict.fromkeys([*(parent.training_data if parent else ()), *names])),
         classes=data.classes,
+        nearest_classes=nearest_classes(request.parent, data.train, data.classes)
+        if request.parent and recipe.gentle
+        else {},
         processes=request.processes or 1,
         architecture=architecture,
         recipe=recipe.model_copy(update=resolved),
@@ -128,8 +133,8 @@ def _chosen_recipe(
     if len(generic) == 1 and sum(map(is_vessel, parent.classes)) > 1 and not request.classes:
         implied["untyped"] = (*UNTYPED_NAMES, *generic)
         new -= generic
-    if new:  # the starting model has nothing to give them
-        implied["blend"] = 0
+    if new:  # these must be learnt, not held to the starting model
+        implied |= {"blend": 0, "class_rate": _NEW_CLASS_RATE}
     return load_recipe(_FEW_IMAGES, implied | dict(request.settings))
 
 

@@ -83,6 +83,7 @@ class Recipe(Settings):
     final_rate_factor: Fraction
     ema_decay: Fraction
     backbone_rate: PositiveFloat
+    class_rate: PositiveFloat
     frozen_stride: NonNegativeInt
     mixed_precision: bool
     validate_every: PositiveInt

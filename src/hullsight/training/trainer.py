@@ -55,8 +55,8 @@ def initial_network(config: RunConfig, parent: Path | None) -> Network:
     network = Network(config.architecture, len(config.classes), download=download)
     if parent:
         checkpoints.transfer(parent, network, config.classes)
-    if parent and config.recipe.gentle:
-        anchoring.seed_new_types(network, config.classes, parent)
+    if parent and config.nearest_classes:
+        anchoring.seed_classes(network, config.classes, parent, config.nearest_classes)
     return network
 
 

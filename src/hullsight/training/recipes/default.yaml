@@ -36,6 +36,7 @@ schedule: linear         # or cosine
 final_rate_factor: 0.01
 ema_decay: 0.999
 backbone_rate: 0.2       # a timm backbone's share of the rate: full steps would wipe out what it knows
+class_rate: 1            # the class branch's multiple of the rate
 frozen_stride: 0         # a timm backbone's layers up to this stride are not trained, which is quicker
 mixed_precision: true    # where the hardware has it
 validate_every: 1        # epochs; the last one is always validated
