@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from timing import machine
 
 import hullsight
 from hullsight.core.geometry import Pixels
@@ -63,6 +62,9 @@ def measure(scene: Path, every: int) -> str:
 
 
 def main() -> None:
+    # It imports PyTorch, which would count in each run's memory.
+    from timing import machine
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("port", type=Path)
     parser.add_argument("folder", type=Path, help="needs 8 GB free")

@@ -74,6 +74,8 @@ class Band:
         columns = due.repeat(self._cell_px)[: self._half[0]]
         np.copyto(self._reference, current, where=columns[:, None])
         shown = np.convolve(due, np.ones(3))[1:-1] > 0
+        # In pairs, since a back end prepares itself anew for each width.
+        shown = np.logical_or.reduceat(shown, range(0, len(due), 2)).repeat(2)[: len(due)]
         runs = np.flatnonzero(np.diff(shown, prepend=False, append=False)).reshape(-1, 2)
         return [self._part(first, end) for first, end in runs.tolist()]
 
