@@ -15,6 +15,8 @@ def test_a_number_gives_a_row_and_a_name_gives_a_column():
     assert SHIPS["score"].tolist() == [0.9, 0.4]
     assert SHIPS[SHIPS["length_m"] > 100]["name"].tolist() == ["<b>TERN</b>"]
     assert SHIPS[~SHIPS["on_land"]]["score"].tolist() == [0.4]
+    partly = SHIPS.with_details(in_cloud=[None, True])
+    assert partly[partly["in_cloud"]]["score"].tolist() == [0.4]
     with pytest.raises(IndexError):
         SHIPS[2]
     with pytest.raises(KeyError, match="length_m"):

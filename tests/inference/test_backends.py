@@ -1,5 +1,6 @@
 """Every back end, precision and number of streams finds the ships of the plain, serial run."""
 
+import pickle
 import subprocess
 import sys
 import threading
@@ -275,3 +276,10 @@ def test_threads_may_all_be_the_first_to_use_a_back_end(backend):
     )
     command = [sys.executable, "-c", FIRST_USE_AT_ONCE, backend]
     assert subprocess.check_output(command, input=model.SerializeToString(), timeout=60) == b"8.0\n"
+
+
+def test_a_detector_that_has_been_used_can_be_sent_to_a_cluster():
+    detector = load_detector("csbi-n")
+    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    found = list(detector.find(pixels, 0))
+    assert found and list(pickle.loads(pickle.dumps(detector)).find(pixels, 0)) == found

@@ -155,6 +155,8 @@ class Ships:
             kind = self.fields[key]
             typed = kind is float or (kind is not str and None not in values)
             return np.array(values, kind if typed else object)
+        if isinstance(key, np.ndarray) and key.dtype == object:
+            key = key.astype(bool)  # a flag that is not known selects nothing
         return replace(
             self,
             boxes=self.boxes[key],

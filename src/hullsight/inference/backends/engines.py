@@ -43,6 +43,10 @@ class Engines:
         # By the number of cores, each with the thread that had it last.
         self._idle: defaultdict[int, dict[Runner, int]] = defaultdict(dict)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's worker opens its own runners."""
+        return vars(self) | {"_idle": defaultdict(dict)}
+
     @contextmanager
     def borrowed(self) -> Iterator[Runner]:
         """A thread gets its own again if it can, since a change of input size takes time."""
