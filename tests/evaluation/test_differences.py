@@ -55,11 +55,11 @@ def test_each_model_is_scored_as_it_is_alone_and_compared_with_the_first(forty):
 
 def test_the_command_prints_and_writes_the_difference(cli, forty, tmp_path, monkeypatch):
     models = {"old": TANKERS, "new": BOTH}
-    monkeypatch.setattr("hullsight.api.evaluation.as_detector", lambda name, _: models[name])
+    monkeypatch.setattr("hullsight.evaluation.pipeline.as_detector", lambda name, _: models[name])
     monkeypatch.setattr("hullsight.viz.evaluation_plots.draw_plots", lambda *_: None)
     shown = cli("eval", forty, "-m", "old", "-m", "new", "-o", tmp_path).out
     assert "new has a higher AP50 than old" in shown and "only a large change" in shown
-    written = json.loads((tmp_path / "comparison.json").read_text())
+    written = json.loads((tmp_path / "differences.json").read_text())
     assert written == json.loads(cli("eval", forty, "-m", "old", "-m", "new", "--json").out)
     assert json.loads((tmp_path / "model-2/scores.json").read_text()) == written["reports"]["new"]
 

@@ -251,8 +251,12 @@ def test_many_files_make_one_collection_and_none_vanishes(page, client, tmp_path
     for scope, counts in ("all", [0, 1, 1]), ("reviewed", [0]):
         samples = download_dataset(page, f"{scope}/coco", tmp_path).samples()
         assert [len(one.labels) for one in samples] == counts
+    page.keyboard.press("n")
+    expect(page.locator("#title")).to_have_text("photo 10.png")
+    page.keyboard.press("r")
+    expect(page.locator("#toast")).to_have_text("That was the last file: 2 reviewed.")
     page.go_back()
-    expect(page.locator(".collection > small")).to_contain_text("2 ships · 1 reviewed")
+    expect(page.locator(".collection > small")).to_contain_text("2 ships · 2 reviewed")
 
 
 def test_the_list_outlives_a_failed_poll_and_a_double_click_only_cancels(page, client, tmp_path):

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -57,6 +58,7 @@ def test_a_model_learns_from_the_reviewed_files_and_outlives_a_restart(tmp_path,
         script.end("better")
         first = ended(client)
         assert not Path(given["data"]).exists()
+        assert "are the starting model's" in first["outcome"]["caveats"][-1]
 
         # A model that has seen these images would flatter the comparison.
         for job in jobs[1:]:
@@ -64,7 +66,8 @@ def test_a_model_learns_from_the_reviewed_files_and_outlives_a_restart(tmp_path,
             client.patch(finished(client, f"/api/jobs/{again['id']}"), json={"reviewed": True})
         script.end("worse")
         assert client.post(TRAIN).json()["parent"] == "overhead"
-        assert ended(client)["outcome"]["verdict"] == "worse"
+        second = ended(client)["outcome"]
+        assert (second["verdict"], second["caveats"]) == ("worse", ["Few ships."])
     with serving(tmp_path / "jobs") as client:
         assert own_models(client) == ["overhead-quay"]
         assert client.get("/api/trainings").json()[1] == first
@@ -103,3 +106,9 @@ def test_the_real_trainer_gives_before_and_after_and_a_model(tmp_path, monkeypat
     assert training["status"] == "done", training["error"]
     assert (training["outcome"]["images"], training["outcome"]["ships"]) == (1, 2)
     assert hullsight.info(tmp_path / "jobs/trainings" / training["id"] / "run")["classes"] == ["ship", "tanker"]  # fmt: skip
+
+
+def test_the_server_starts_without_the_trainer_or_its_statistics():
+    code = "import sys, hullsight.server.trainings; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "scipy.special"} & set(loaded)

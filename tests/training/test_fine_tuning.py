@@ -13,7 +13,11 @@ from support.toy_sets import QUICK, QUICK_OPTIONS, write_yolo_set
 
 import hullsight
 from hullsight import Ships
+from hullsight.core.errors import TrainingError
 from hullsight.datasets.dataset import Label, Sample
+from hullsight.exporting import onnx_export
+from hullsight.inference.loading import read_metadata
+from hullsight.models.metadata import locate
 from hullsight.networks.checkpoints import load_weights
 from hullsight.networks.network import Predictions
 from hullsight.networks.yolov8 import anchor_grid
@@ -21,7 +25,8 @@ from hullsight.training import anchoring, before_after, pipeline
 from hullsight.training.data.instances import Instances
 from hullsight.training.data.loader import Batches, Targets
 from hullsight.training.hold_out import hold_out
-from hullsight.training.recipe import load_recipe
+from hullsight.training.recipe import INHERITED_SETTINGS, load_recipe
+from hullsight.training.run_folder import RunFolder
 from hullsight.training.trainer import initial_network
 
 
@@ -63,10 +68,17 @@ def test_a_gentle_run_resumes_exactly_and_a_worse_result_is_undone(
         load_weights(path)[0]
         for path in (
             parent,
-            *(whole / n for n in ("model.onnx", "best.safetensors", "last.safetensors")),
+            *(whole / n for n in ("model.onnx", "rejected.safetensors", "last.safetensors")),
         )
     )
     assert all(torch.equal(tensor, old[name]) for name, tensor in exported.items())
+    exporting = []
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            onnx_export, "export_onnx", lambda network, *_, **__: exporting.append(network)
+        )
+        hullsight.export(whole, tmp_path / "again.onnx")
+    assert all(torch.equal(exporting[0].state_dict()[name], old[name]) for name in exported)
     assert all(torch.equal(best[name], old[name]) for name in old if "running_" in name)
     name, fraction = "backbone.stem.conv.weight", load_recipe("few-images", {}).blend
     assert not torch.equal(last[name], old[name])
@@ -74,10 +86,11 @@ def test_a_gentle_run_resumes_exactly_and_a_worse_result_is_undone(
 
     with interrupted_at(1):
         hullsight.train(data, output=broken, from_model=parent, epochs=2, **QUICK)
-    parent.unlink()
+    moved = parent.rename(tmp_path / "moved.safetensors")
     monkeypatch.setattr("hullsight.training.launching.export_onnx", lambda *_: None)
     random_state = torch.random.get_rng_state()
-    hullsight.train(output=broken, resume=True)
+    for _ in range(2):  # the second time it is finished, and reverted
+        hullsight.train(output=broken, resume=True, from_model=moved)
     assert torch.equal(random_state, torch.random.get_rng_state())
     ours, theirs = (load_file(run / "last.safetensors") for run in (whole, broken))
     assert all(torch.equal(ours[name], theirs[name]) for name in ours)
@@ -111,7 +124,27 @@ def test_few_images_get_the_gentle_recipe(planned, toy_set, monkeypatch, options
     recipe = planned(toy_set, from_model="shore", **options)[0].recipe
     assert (recipe.gentle, bool(recipe.distil_weight), bool(recipe.mined)) == (gentle,) * 3
     assert recipe.confidence == hullsight.info("shore")["confidence"]
-    assert recipe.pool_types or not gentle
+    parent = read_metadata(locate("shore"))
+    assert all(getattr(recipe, name) == getattr(parent, name) for name in INHERITED_SETTINGS)
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_a_named_fine_tune_resumes_with_its_own_command(planned, toy_set, tmp_path, released):
+    options = {"from_model": "shore", "recipe": "fine-tune"}
+    config, _ = planned(toy_set, **options)
+    if released:  # which took nothing from the model, and kept none of its classes
+        recipe = load_recipe("fine-tune", {"keep_classes": False, "view": "shore"})
+        config = config.model_copy(update={"recipe": recipe})
+    RunFolder(tmp_path / "run").write_config(config)
+    assert planned(toy_set, **options, resume=True)[0] == config
+    with pytest.raises(TrainingError, match="image_size"):
+        planned(toy_set, **options, resume=True, image_size=96)
+
+
+def test_another_word_for_the_only_class_renames_it(planned, tmp_path):
+    config, _ = planned(write_yolo_set(tmp_path / "set", names=("boat",)), from_model="overhead")
+    assert (config.classes, config.nearest_classes) == (("boat",), {"boat": "ship"})
+    assert config.recipe.blend == load_recipe("few-images", {}).blend
 
 
 def test_labels_that_only_say_boat_keep_the_models_types(planned, tmp_path):

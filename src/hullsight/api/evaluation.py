@@ -1,27 +1,18 @@
 """`hullsight eval`."""
 
-import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict, Unpack, overload
 
 from hullsight.core.classes import UNTYPED_NAMES
-from hullsight.core.errors import InputError, MissingExtraError, OutputError, needs_extra
-from hullsight.datasets.dataset import Dataset
+from hullsight.core.errors import InputError
 from hullsight.datasets.reading import read_dataset
 from hullsight.evaluation.differences import ModelComparison
-from hullsight.evaluation.pipeline import Benchmark, Predicted
-from hullsight.evaluation.scoring import Evaluation, Report
+from hullsight.evaluation.pipeline import Benchmark
+from hullsight.evaluation.scoring import Report
 from hullsight.inference.detector import Detector
-from hullsight.inference.loading import as_detector
-from hullsight.outputs.coco_results import write_coco_results
-from hullsight.util.files import StrPath, write_text
-
-log = logging.getLogger(__name__)
-
-_RESULTS_NAME, _SCORES_NAME, _COMPARISON_NAME = "results.json", "scores.json", "comparison.json"
-
+from hullsight.outputs.evaluation_folder import require_no_input_in, write_evaluation
+from hullsight.util.files import StrPath
 
 Model = StrPath | Detector
 
@@ -84,57 +75,13 @@ def evaluate(
         raise InputError("give either `model` or `results`")
     if conf is not None and not 0 <= conf <= 1:
         raise InputError(f"`conf` {conf}: must be from 0 to 1")
-    written = [
-        Path(output, name).resolve()
-        for name in (_RESULTS_NAME, _SCORES_NAME, _COMPARISON_NAME)
-        if output
-    ]
-    for given in filter(None, (results, data)):
-        if Path(given).resolve() in written:
-            raise OutputError(f"{given}: is an input, which `output` would overwrite")
-    dataset = read_dataset(data)
-    splits = [name.strip() for name in split.split(",")] if split else [None]
-    benchmark = Benchmark(dataset, splits, classes, untyped, ignore_types=ignore_types)
-    # All are loaded first, so that a mistyped name costs no time.
-    detectors = [as_detector(one, device) for one in models]
-    runs = [benchmark.run(one, conf) for one in detectors]
-    if results is not None:
-        runs = [benchmark.read(Path(results), conf)]
-    evaluations = [benchmark.score(one) for one in runs]
-    if not isinstance(model, list | tuple) or not models:
-        if output:
-            _write(Path(output), runs[0], evaluations[0], dataset)
-        return evaluations[0].report
-    names = _names(models)
-    compared = ModelComparison(
-        reports={name: one.report for name, one in zip(names, evaluations, strict=True)},
-        against_first=dict(zip(names[1:], benchmark.against_first(runs), strict=True)),
-    )
     if output:
-        for number, (predicted, evaluation) in enumerate(zip(runs, evaluations, strict=True), 1):
-            _write(Path(output, f"model-{number}"), predicted, evaluation, dataset)
-        write_text(Path(output, _COMPARISON_NAME), compared.model_dump_json(indent=2))
-    return compared
-
-
-def _names(models: Sequence[Model]) -> list[str]:
-    """As they were given, with their number where that would not tell them apart."""
-    given = [str(one) if isinstance(one, str | os.PathLike) else "detector" for one in models]
-    return [
-        name if given.count(name) == 1 else f"{name} ({number})"
-        for number, name in enumerate(given, 1)
-    ]
-
-
-def _write(folder: Path, predicted: Predicted, evaluation: Evaluation, dataset: Dataset) -> None:
-    images = [(one.sample.path, one.ships) for one in predicted.images]
-    write_coco_results(folder / _RESULTS_NAME, images, predicted.classes, dataset)
-    write_text(folder / _SCORES_NAME, evaluation.report.model_dump_json(indent=2))
-    log.info("Wrote the scores and detections to %s", folder)
-    try:
-        with needs_extra("plots", "Drawing the curves and the confusion matrix"):
-            from hullsight.viz.evaluation_plots import draw_plots
-    except MissingExtraError as error:
-        log.warning("%s", error)
-    else:
-        draw_plots(folder, evaluation)
+        require_no_input_in(Path(output), [Path(one) for one in (results, data) if one])
+    splits = [name.strip() for name in split.split(",")] if split else [None]
+    benchmark = Benchmark(read_dataset(data), splits, classes, untyped, ignore_types=ignore_types)
+    compare = bool(models) and isinstance(model, list | tuple)
+    given = None if results is None else Path(results)
+    scored = benchmark.evaluate(models, given, conf, device, compare=compare)
+    if output:
+        write_evaluation(Path(output), scored)
+    return scored.compared or scored.runs[0][1].report

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,6 +13,7 @@ from hullsight.datasets.dataset import Sample
 from hullsight.evaluation.bootstrap import percentile_interval, resample_weights
 from hullsight.evaluation.comparison import Comparison
 from hullsight.evaluation.image_matches import ImageMatches
+from hullsight.evaluation.outcome import Difference, Paired, Verdict
 from hullsight.evaluation.scenes import repeats_of
 from hullsight.evaluation.scoring import Report
 
@@ -22,29 +22,6 @@ _NAMES = {"map50": "mAP50", "map50_95": "mAP50-95", "f1": "F1"}
 _ENOUGH_IMAGES, _ENOUGH_SHIPS = 30, 100
 # Resamples are scored in this many parts, each of which takes memory for every ship.
 _PARTS = 10
-
-Verdict = Literal["better", "unclear", "worse"]
-
-
-class Difference(BaseModel):
-    """`value` is `after` less `before`. `low` and `high` are its 95% paired interval."""
-
-    metric: str
-    before: float
-    after: float
-    value: float
-    low: float
-    high: float
-
-
-class Paired(BaseModel):
-    """The verdict is by AP50, with and without types: one must differ, and neither be worse."""
-
-    verdict: Verdict
-    images: int
-    ships: int
-    differences: list[Difference]
-    caveats: list[str]
 
 
 class ModelComparison(BaseModel):

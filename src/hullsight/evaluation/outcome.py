@@ -1,16 +1,36 @@
-"""What a training run tells other programs: `progress.json` and `comparison.json`."""
+"""The records of a comparison and of a training run, apart from the code that makes them."""
 
 from typing import Literal
 
 from pydantic import BaseModel
-
-from hullsight.evaluation.differences import Paired
 
 PROGRESS_NAME, COMPARISON_NAME = "progress.json", "comparison.json"
 # With fewer images that hold a ship, a gentle fine-tune can hold none out.
 MIN_IMAGES = 5
 
 Stage = Literal["preparing", "training", "comparing", "done"]
+Verdict = Literal["better", "unclear", "worse"]
+
+
+class Difference(BaseModel):
+    """`value` is `after` less `before`. `low` and `high` are its 95% paired interval."""
+
+    metric: str
+    before: float
+    after: float
+    value: float
+    low: float
+    high: float
+
+
+class Paired(BaseModel):
+    """The verdict is by AP50, with and without types: one must differ, and neither be worse."""
+
+    verdict: Verdict
+    images: int
+    ships: int
+    differences: list[Difference]
+    caveats: list[str]
 
 
 class RunProgress(BaseModel):

@@ -1,6 +1,7 @@
 """From a dataset and a model, or a file of results, to scores."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,12 +13,15 @@ from hullsight.core.errors import InputError
 from hullsight.datasets.classes import ClassChoice, choose_classes
 from hullsight.datasets.dataset import Dataset
 from hullsight.evaluation.comparison import Comparison
-from hullsight.evaluation.differences import Evidence, Paired
+from hullsight.evaluation.differences import Evidence, ModelComparison
+from hullsight.evaluation.outcome import Paired
 from hullsight.evaluation.prediction import Prediction, predict
 from hullsight.evaluation.results_file import read_results
 from hullsight.evaluation.scenes import scenes_of
 from hullsight.evaluation.scoring import LOWEST_SCORE, Evaluation, score
 from hullsight.inference.detector import Detector
+from hullsight.inference.loading import as_detector
+from hullsight.util.files import StrPath
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,15 @@ class Predicted:
     images: Sequence[Prediction]
     classes: Sequence[str]
     confidence: float | None
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Each model's detections and scores. `compared` is there only if it was asked for."""
+
+    dataset: Dataset
+    runs: list[tuple[Predicted, Evaluation]]
+    compared: ModelComparison | None
 
 
 class Benchmark:
@@ -56,7 +69,30 @@ class Benchmark:
         if not self._labelled:
             log.warning("The %s split has no labels, so every detection is a false positive", named)
 
-    def run(self, detector: Detector, confidence: float | None) -> Predicted:
+    def evaluate(
+        self,
+        models: Sequence[StrPath | Detector],
+        results: Path | None,
+        confidence: float | None,
+        device: str,
+        *,
+        compare: bool,
+    ) -> Scored:
+        # All are loaded first, so that a mistyped name costs no time.
+        detectors = [as_detector(one, device) for one in models]
+        found = [self._run(one, confidence) for one in detectors]
+        if results:
+            found = [self._read(results, confidence)]
+        runs, compared = [(one, self._score(one)) for one in found], None
+        if compare:
+            names = _model_names(models)
+            compared = ModelComparison(
+                reports={name: one.report for name, (_, one) in zip(names, runs, strict=True)},
+                against_first=dict(zip(names[1:], self._against_first(found), strict=True)),
+            )
+        return Scored(self._whole, runs, compared)
+
+    def _run(self, detector: Detector, confidence: float | None) -> Predicted:
         if self._labelled and not self._ignore_types:
             self._check_classes(self._renamed(detector.classes))
         confidence = detector.confidence if confidence is None else confidence
@@ -67,7 +103,7 @@ class Benchmark:
         self._samples = [one.sample for one in images]  # so the next model skips the unreadable
         return self._chosen(images, detector.classes, confidence)
 
-    def read(self, results: Path, confidence: float | None) -> Predicted:
+    def _read(self, results: Path, confidence: float | None) -> Predicted:
         samples = [one for name in self._splits for one in self._whole.splits[name]]
         given = read_results(results, samples, self._whole)
         by_path = {one.path: ships for one, ships in zip(samples, given, strict=True)}
@@ -75,13 +111,13 @@ class Benchmark:
         classes = sorted({name for one in images for name in one.ships.classes})
         return self._chosen(images, classes, confidence)
 
-    def score(self, predicted: Predicted) -> Evaluation:
+    def _score(self, predicted: Predicted) -> Evaluation:
         names = self._names(predicted.classes)
         evaluation = score(self._compared(predicted.images), names, predicted.confidence)
         evaluation.report.unreadable = self.unreadable
         return evaluation
 
-    def against_first(self, models: Sequence[Predicted]) -> list[Paired]:
+    def _against_first(self, models: Sequence[Predicted]) -> list[Paired]:
         """How each model after the first differs from it, on the images that all could read."""
         shared, samples = set(self._samples), self._samples
         if self._ignore_types:
@@ -122,6 +158,15 @@ class Benchmark:
             )
         if missing:
             log.warning("The model lacks these classes, which so score 0: %s", ", ".join(missing))
+
+
+def _model_names(models: Sequence[StrPath | Detector]) -> list[str]:
+    """As they were given, with their number where that would not tell them apart."""
+    given = [str(one) if isinstance(one, str | os.PathLike) else "detector" for one in models]
+    return [
+        name if given.count(name) == 1 else f"{name} ({number})"
+        for number, name in enumerate(given, 1)
+    ]
 
 
 def _typeless(image: Prediction) -> Prediction:

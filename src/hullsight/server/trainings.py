@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
 _COMMAND = (sys.executable, "-P", "-m", "hullsight.server.training_process")
 _RECORD_NAME = "training.json"
 _INTERNAL_ERROR = "training ended unexpectedly, perhaps for lack of memory; see the server's log"
+_OWN_BOXES = "The boxes that you left as they were are the starting model's, which flatters it."
 
 
 class Training(BaseModel):
@@ -214,7 +215,10 @@ class TrainingService:
             refusal = process.stdout.read().decode(errors="replace").strip()
             if process.wait():
                 raise InputError(refusal or _INTERNAL_ERROR)
-        return Outcome.model_validate_json((run / COMPARISON_NAME).read_bytes())
+        outcome = Outcome.model_validate_json((run / COMPARISON_NAME).read_bytes())
+        if any(job.model.name == training.parent for job in jobs):
+            outcome.caveats.append(_OWN_BOXES)
+        return outcome
 
     def _interrupt(self, training: Training) -> None:
         self._end(training, "failed", "the server was stopped before it finished; train again")

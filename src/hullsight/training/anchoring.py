@@ -40,6 +40,8 @@ def nearest_classes(
     new = {class_key(name): name for name in classes if class_key(name) not in known}
     if not new:
         return {}
+    if len(known) == len(classes) == 1:
+        return dict(zip(classes, known.values(), strict=True))
     showing = [one for one in samples if any(class_key(label.name) in new for label in one.labels)]
     predictions = predict(showing, load_detector(parent), _MIN_VOTE_SCORE)
     votes = Counter(pair for one in predictions for pair in Comparison(one).confusions(0))

@@ -8,8 +8,8 @@ import numpy as np
 from hullsight.core.classes import class_key
 from hullsight.core.geometry import Floats
 from hullsight.evaluation.comparison import Comparison
-from hullsight.evaluation.differences import Evidence, Paired, counted
-from hullsight.evaluation.outcome import Outcome
+from hullsight.evaluation.differences import Evidence, counted
+from hullsight.evaluation.outcome import Outcome, Paired
 from hullsight.evaluation.prediction import predict
 from hullsight.evaluation.scenes import repeats_of, scenes_of
 from hullsight.evaluation.scoring import LOWEST_SCORE

@@ -74,17 +74,26 @@ def _run(fabric: Fabric, config: RunConfig, data: TrainingData, path: Path, *, n
         except ProcessException as error:
             cause = str(error).strip().splitlines()[-1]
             raise TrainingError(f"{path}: a training process failed: {cause}") from error
+        if folder.rejected.exists():  # a finished run that is resumed is judged again
+            folder.rejected.replace(folder.best)
         export_onnx(*load_network(folder.best), folder.export)
         if start and before_after:
             folder.write_progress("comparing", 1)
             outcome = before_after.judge(folder.export)
-            if outcome.reverted and is_checkpoint(start):
-                export_onnx(*load_network(start), folder.export)
-            elif outcome.reverted:
-                write_bytes(folder.export, start.read_bytes())
+            if outcome.reverted:
+                _revert(folder, start)
             folder.write_outcome(outcome)
             log_outcome(outcome)
         folder.write_progress("done", 1)
+
+
+def _revert(folder: RunFolder, start: Path) -> None:
+    """The folder stands for the starting model again, also to `export`, which prefers `best`."""
+    if is_checkpoint(start):
+        export_onnx(*load_network(start), folder.export)
+    else:
+        write_bytes(folder.export, start.read_bytes())
+    folder.best.replace(folder.rejected)
 
 
 def make_fabric(config: RunConfig, device: str) -> Fabric:

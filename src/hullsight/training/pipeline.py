@@ -27,11 +27,12 @@ from hullsight.training.launching import launch
 from hullsight.training.recipe import INHERITED_SETTINGS, Recipe, load_recipe
 from hullsight.training.run_folder import RunFolder
 from hullsight.util.files import StrPath
+from hullsight.util.settings import normal_key
 
 log = logging.getLogger(__name__)
 
 _MIN_SHIPS_FOR_CONFIDENCE = 200
-_FEW_IMAGES, _MAX_FEW_IMAGES = "few-images", 200
+_FINE_TUNE, _FEW_IMAGES, _MAX_FEW_IMAGES = "fine-tune", "few-images", 200
 _NEW_CLASS_RATE = 4
 _GENERIC_NAMES = {"ship", "ships", "boat", "boats", "vessel", "vessels"}
 
@@ -118,21 +119,24 @@ def _chosen_recipe(
     architecture: Architecture,
     datasets: Sequence[Dataset],
 ) -> Recipe:
-    if not parent or request.recipe not in (None, "", _FEW_IMAGES):
+    if not parent or request.recipe not in (None, "", _FINE_TUNE, _FEW_IMAGES):
         return load_recipe(request.recipe or "default", request.settings)
     implied = parent.model_dump(include=INHERITED_SETTINGS)
     few = sum(len(dataset.splits["train"]) for dataset in datasets) <= _MAX_FEW_IMAGES
-    if not request.recipe and not (few and architecture == parent.architecture):
-        return load_recipe("fine-tune", implied | dict(request.settings))
-    if "epochs" in request.settings:
+    default = _FEW_IMAGES if few and architecture == parent.architecture else _FINE_TUNE
+    if (request.recipe or default) == _FINE_TUNE:
+        return load_recipe(_FINE_TUNE, implied | dict(request.settings))
+    if "epochs" in map(normal_key, request.settings):
         implied["epoch_megapixels"] = 0
-    new = {class_key(name) for dataset in datasets for name in dataset.classes}
-    new -= {*map(class_key, parent.classes), *UNTYPED_NAMES}
+    names = {class_key(name) for dataset in datasets for name in dataset.classes}
+    new = names - {*map(class_key, parent.classes), *UNTYPED_NAMES}
     # A lone "boat" says nothing of types, and is no reason to unlearn them.
     generic = new & _GENERIC_NAMES
     if len(generic) == 1 and sum(map(is_vessel, parent.classes)) > 1 and not request.classes:
         implied["untyped"] = (*UNTYPED_NAMES, *generic)
         new -= generic
+    if generic == names and len(names) == len(parent.classes) == 1:
+        new -= generic  # the model's one class, by another name
     if new:  # these must be learnt, not held to the starting model
         implied |= {"blend": 0, "class_rate": _NEW_CLASS_RATE}
     return load_recipe(_FEW_IMAGES, implied | dict(request.settings))
@@ -168,12 +172,14 @@ def _resumed(request: Request, folder: RunFolder) -> tuple[RunConfig, TrainingDa
     named = Architecture.named(request.arch) if request.arch else config.architecture
     implied = not request.recipe or (request.recipe == _FEW_IMAGES and config.recipe.gentle)
     kept = dict(config.recipe) if implied else {}
+    if request.recipe == _FINE_TUNE:  # these were settled by the starting model
+        kept = config.recipe.model_dump(include={*INHERITED_SETTINGS, "keep_classes"})
     recipe = load_recipe(request.recipe or "default", {**kept, **request.settings})
     architecture = named.switched(request.switches, version_1=config.format_version == 1)
     asked = dict(architecture) | dict(recipe)
     asked["processes"] = request.processes or config.processes
     stored = dict(config.architecture) | dict(config.recipe) | {"processes": config.processes}
-    if request.parent and not _same_model(request.parent, config.parent):
+    if request.parent and not _is_one_of(request.parent, folder.start, config.parent):
         asked["parent"], stored["parent"] = request.parent, config.parent
     free = {"terms", "cache_gb", *(["view"] if recipe.view == "unknown" else [])}
     free |= {"confidence"} if recipe.confidence is None else set()
@@ -192,5 +198,5 @@ def _resumed(request: Request, folder: RunFolder) -> tuple[RunConfig, TrainingDa
     return config.model_copy(update={"recipe": recipe}), data
 
 
-def _same_model(given: Path, stored: Path | None) -> bool:
-    return stored is not None and stored.exists() and filecmp.cmp(given, stored, shallow=False)
+def _is_one_of(given: Path, *stored: Path | None) -> bool:
+    return any(one and one.exists() and filecmp.cmp(given, one, shallow=False) for one in stored)

@@ -45,6 +45,7 @@ class RunFolder:
         self.comparison = path / COMPARISON_NAME
         self.last = path / LAST_NAME
         self.best = path / BEST_NAME
+        self.rejected = path / "rejected.safetensors"
         self.export = path / EXPORT_NAME
 
     @property

@@ -41,7 +41,8 @@ export class Stepper {
     if (!job.collection) return;
     await this.#mark(true);
     if (location.hash !== `#${job.id}` || this.step(1)) return;
-    toast(`That was the last file: ${$("tally").textContent} of ${this.#done.length}.`);
+    const last = this.results.siblings.some(isUnfinished) ? "The next file is not ready yet" : "That was the last file";
+    toast(`${last}: ${$("tally").textContent}.`);
   }
 
   async #mark(reviewed) {
