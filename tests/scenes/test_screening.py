@@ -49,6 +49,15 @@ def test_every_faint_speck_is_shown_once_with_its_surroundings(specks, zoom, con
         assert counts[max(int(y) - 48, 0) : int(y) + 48, max(int(x) - 48, 0) : int(x) + 48].all()
 
 
+@pytest.mark.parametrize(("noise", "contrast"), [(0, 3), (0.6, 6), (2, 18)])
+def test_a_boat_of_one_pixel_stands_out_from_calm_water_beside_land(noise, contrast):
+    pixels = water(2, noise)
+    pixels[:, :300] = np.random.default_rng(0).integers(0, 256, (300, 300, 3))
+    pixels[150, 360] = np.add((20, 40, 55), contrast)
+    marked = standing_out(pixels)
+    assert marked[150, 360] and marked[:, 320:].sum() < 4
+
+
 def test_screening_loses_no_ship_of_a_real_anchorage(real_data, monkeypatch):
     port = real_data / "sentinel2/val/honolulu_2023-01-08.tif"
     screened = hullsight.detect(port, conf=0.2)

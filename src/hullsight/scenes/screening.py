@@ -5,6 +5,7 @@ This is a CFAR test on the sensor's own pixels: a ship differs from what surroun
 """
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,6 +18,9 @@ _TARGET_PX, _BACKGROUND_PX = 3, 15
 # In grey levels after the stretch. The lower bound keeps all but 1 of 281 labelled Sentinel-2
 # ships; a rough sea raises the threshold to this many times its median, up to the upper bound.
 _MIN_CONTRAST, _MAX_CONTRAST, _TIMES_MEDIAN = 8, 16, 6
+# That mean dilutes a boat of a pixel or two. So a single pixel counts too, if it deviates this many
+# times as much as those around it do on average: about six standard deviations of a calm sea.
+_MIN_DEVIATION, _TIMES_CLUTTER, _CLUTTER_PX = 3, 4.5, 31
 # Windows keep to the network's coarsest cells, so it sees a ship as it would in the whole tile.
 _CONTEXT_CELLS = 2
 # Each call has its price, so windows that are not much smaller than the tile save nothing.
@@ -25,15 +29,21 @@ _CALL_CELLS, _MAX_FRACTION = 12, 0.85
 
 def standing_out(pixels: Pixels) -> Flags | None:
     """Which pixels differ from their background; None if none does."""
-    target, background = (cv2.blur(pixels, (side, side)) for side in (_TARGET_PX, _BACKGROUND_PX))
-    differences = cv2.absdiff(target, background)
-    if differences.max() < _MIN_CONTRAST:
+    background = cv2.blur(pixels, (_BACKGROUND_PX,) * 2)
+    deviation = _largest_difference(pixels, background)
+    if deviation.max() < _MIN_DEVIATION:
         return None
-    red, green, blue = cv2.split(differences)
-    contrast = cv2.max(cv2.max(red, green), blue)
+    clutter = cv2.boxFilter(deviation, cv2.CV_32F, (_CLUTTER_PX,) * 2)
+    marked: Flags = (deviation >= _TIMES_CLUTTER * clutter) & (deviation >= _MIN_DEVIATION)
+    contrast = _largest_difference(cv2.blur(pixels, (_TARGET_PX,) * 2), background)
     threshold = np.clip(_TIMES_MEDIAN * np.median(contrast[::5, ::5]), _MIN_CONTRAST, _MAX_CONTRAST)
-    marked: Flags = contrast >= math.ceil(threshold)
+    marked |= contrast >= math.ceil(threshold)
     return marked if marked.any() else None
+
+
+def _largest_difference(first: Any, second: Any) -> Pixels:
+    red, green, blue = cv2.split(cv2.absdiff(first, second))
+    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
 
 
 def candidate_windows(marked: Flags, grid: Grid) -> list[Window]:
