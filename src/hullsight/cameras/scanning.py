@@ -139,6 +139,8 @@ class Scanner:
 
 
 class _FrameScene(ArrayScene):
+    is_frame = True
+
     def __init__(self, frame: Frame) -> None:
         assert frame.pixels is not None
         super().__init__(frame.pixels)

@@ -54,6 +54,8 @@ class Scene(ABC):
     stated_pixel_m: float | None = None
     # Whether it has bands beyond colour and alpha, or is a product, as no photo is.
     is_multiband = False
+    # A video's frame gets no second look: the next frame gives one.
+    is_frame = False
     captured: datetime | None = None
     # When the file says that it was made, which only some providers set to the capture.
     stamped: datetime | None = None

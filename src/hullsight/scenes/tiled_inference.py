@@ -115,7 +115,7 @@ def _detect(
         grid = Grid.through(brightest_spot(pixels), np.round(tile.scale, 2), pixels)
         candidates, pixels = candidate_windows(contrast, grid), grid.resampled(pixels)
         step, corner = 1 / grid.scale, corner + grid.corner
-    twice = own and own.second_look and not tile.level
+    twice = own and own.second_look and not (tile.level or scene.is_frame)
     floor = min(min_score, MIN_CANDIDATE_SCORE) if twice else min_score
     found = [
         detector.find(pixels[top:bottom, left:right], floor).mapped((1, 1), (left, top))
