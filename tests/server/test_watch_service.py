@@ -22,11 +22,11 @@ from support import rtsp
 from support.broker import MOSQUITTO, Broker
 from support.replay import feed_events, finished_tracks
 from support.rtsp import PASSWORD, wait_until
-from support.scripted import BlobDetector
+from support.scripted import BlobDetector, sea
 from support.videos import CAMERA, lonlat
 from support.watched_site import record, watching
 
-from hullsight import HullsightError, Ships
+from hullsight import HullsightError, Ships, detect, load_detector
 from hullsight.server.watch import queries
 from hullsight.server.watch.delivery import Delivery, WebhookSender, forget_others
 from hullsight.server.watch.site_file import expand, read_site_file
@@ -251,6 +251,12 @@ def test_a_greedy_camera_gets_no_more_turns_than_the_others():
     for camera in cameras:
         camera.join()
     assert sorted(turns[:4]) == [0, 1, 2, 3] and len(turns) == 80
+
+
+def test_a_shared_model_is_shown_a_dark_picture_as_it_is_alone():
+    dark, detector = sea(96, 96, [(48, 48, 60, 14, 30)]) // 4, load_detector("overhead")
+    alone, shared = (detect(dark, one, conf=0.01) for one in (detector, SharedDetector(detector)))
+    assert len(alone) and shared.scores == pytest.approx(alone.scores, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,12 @@ class NetworkDetector:
         return ships[geometry.box_areas(visible) > 0].nms(slack_px)
 
 
+def metadata_of(detector: Detector) -> ModelMetadata | None:
+    """That of one of our networks, which a wrapper passes on. It says how to prepare a picture."""
+    metadata = getattr(detector, "metadata", None)
+    return metadata if isinstance(metadata, ModelMetadata) else None
+
+
 def times_odds(scores: Any, gain: Any) -> Any:
     """The scores whose odds are `gain` times those of `scores`; numbers or arrays."""
     return scores * gain / (1 + scores * (gain - 1))

@@ -125,6 +125,10 @@ def blend_in(path: Path, network: Network, metadata: ModelMetadata, fraction: fl
     # The mean of unrelated networks finds nothing.
     if torch.cosine_similarity(kernels[0], kernels[1], dim=0) < _MIN_COSINE_SIMILARITY:
         raise InputError(f"{path}: cannot be blended in, as the model was not tuned from it")
+    move_towards(network, ancestor, fraction)
+
+
+def move_towards(network: Network, ancestor: Network, fraction: float) -> None:
     old = ancestor.state_dict()
     for name, tensor in network.state_dict().items():
         if tensor.is_floating_point():

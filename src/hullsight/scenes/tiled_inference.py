@@ -11,7 +11,7 @@ from hullsight.core import geometry
 from hullsight.core.geometry import Flags, Floats
 from hullsight.core.ships import Ships
 from hullsight.imagery.scene import Scene, Window
-from hullsight.inference.detector import FP32_BYTES_A_PIXEL, Detector, NetworkDetector, times_odds
+from hullsight.inference.detector import FP32_BYTES_A_PIXEL, Detector, metadata_of, times_odds
 from hullsight.inference.second_look import MIN_CANDIDATE_SCORE, look_again
 from hullsight.scenes.alignment import Grid, brightest_spot
 from hullsight.scenes.merging import WHOLE_SCORE_FRACTION, merge
@@ -83,8 +83,8 @@ def _search(scene: Scene, tile: Tile, detector: Detector, min_score: float) -> S
     """The ships that this tile answers for, in the scene's pixels."""
     # Looking lower at coarse scales makes merging the same whatever the threshold.
     min_score *= WHOLE_SCORE_FRACTION**tile.level
-    coarse = _is_coarse(scene, tile)
-    gain = detector.metadata.coarse_gain if coarse and isinstance(detector, NetworkDetector) else 1
+    coarse, own = _is_coarse(scene, tile), metadata_of(detector)
+    gain = own.coarse_gain if coarse and own else 1
     ships = _detect(scene, tile, detector, times_odds(min_score, 1 / gain), coarse=coarse)
     if not len(ships):
         return ships
@@ -100,7 +100,7 @@ def _detect(
     scene: Scene, tile: Tile, detector: Detector, min_score: float, *, coarse: bool
 ) -> Ships:
     """The ships on data in the tile's core, in the scene's pixels."""
-    window, own = tile.window, detector.metadata if isinstance(detector, NetworkDetector) else None
+    window, own = tile.window, metadata_of(detector)
     native = window.width, window.height
     picture = scene.read(window, native if coarse and own else tile.size)
     pixels, valid = scene.exposed(picture) if own and own.auto_exposure else picture

@@ -1,6 +1,5 @@
 """Keeping a fine-tuned network near the one that it started from, with no data but the user's."""
 
-import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -63,15 +62,6 @@ def seed_classes(
 
 
 @torch.no_grad()
-def blended(network: Network, start: Network, fraction: float) -> Network:
-    """A copy that is moved back towards `start` (Wortsman et al., WiSE-FT)."""
-    mixed = copy.deepcopy(network)
-    for ours, theirs in zip(mixed.state_dict().values(), start.state_dict().values(), strict=True):
-        if ours.is_floating_point():
-            ours.lerp_(theirs, fraction)
-    return mixed
-
-
 def distillation_loss(student: Predictions, teacher: Predictions, targets: Targets) -> Tensor:
     """Holds every output that no label speaks of to the teacher's (Li and Hoiem, 2016).
 

@@ -226,7 +226,8 @@ class Trainer:
             return {}
         network = self._ema.network
         if self._teacher and self._recipe.blend:
-            network = anchoring.blended(network, self._teacher, self._recipe.blend)
+            network = copy.deepcopy(network)
+            checkpoints.move_towards(network, self._teacher, self._recipe.blend)
         report = self._score(network)
         self._metadata = self._metadata.model_copy(update={"confidence": report.confidence})
         # Where no label has a type, there is no mean over the types.

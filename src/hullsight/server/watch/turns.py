@@ -5,7 +5,7 @@ from collections import deque
 
 from hullsight.core.geometry import Pixels
 from hullsight.core.ships import Ships
-from hullsight.inference.detector import Detector
+from hullsight.inference.detector import Detector, metadata_of
 from hullsight.util.parallel import MAX_STREAMS, on_cores, thread_count
 
 
@@ -20,7 +20,7 @@ class SharedDetector:
     def __init__(self, detector: Detector) -> None:
         self.identity, self.classes = detector.identity, detector.classes
         self.confidence, self.reach_px = detector.confidence, detector.reach_px
-        self.sampling = detector.sampling
+        self.sampling, self.metadata = detector.sampling, metadata_of(detector)
         self._detector = detector
         self._slots = min(thread_count(), MAX_STREAMS) if detector.thread_safe else 1
         self._cores = thread_count() // self._slots
