@@ -59,8 +59,8 @@ def open_runner(model: bytes, *, bf16: bool) -> Runner:
     settings = {
         "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
         "INFERENCE_NUM_THREADS": thread_count(),
-        # Kernels for about 20 input sizes. Each size keeps 6 MB, and the default allows 100.
-        "CPU_RUNTIME_CACHE_CAPACITY": "1000",
+        # Kernels for about eight input sizes. Each size keeps 6 MB, and the default allows 100.
+        "CPU_RUNTIME_CACHE_CAPACITY": "400",
         **_UNPINNED,
     }
     request = (
