@@ -102,3 +102,22 @@ def test_a_wholly_masked_frame_costs_nothing_until_the_mask_goes():
     assert not len(scan(scanner, 0, pixels)) and not detector.shown
     scanner.camera = CameraFile()
     assert len(scan(scanner, 1, pixels)) == 1
+
+
+@pytest.mark.parametrize(
+    ("part", "scores", "expected"),
+    [
+        ((100, 112, 140, 120), (0.6, 0.8), [(40, 20, 0.8)]),  # its hull alone
+        ((100, 112, 112, 120), (0.8, 0.6), [(40, 20, 0.8), (12, 8, 0.6)]),  # a boat before it
+        ((100, 112, 140, 120), (0.2, 0.8), [(40, 8, 0.8), (40, 20, 0.2)]),
+    ],
+)
+def test_a_box_of_only_the_hull_is_no_second_ship(part, scores, expected):
+    class Twice(BlobDetector):
+        def find(self, pixels, min_score):
+            return Ships.of([(100, 100, 140, 120), part], scores).nms()
+
+    frame = Frame(0, None, 0, (320, 180), lambda: picture([(100, 100, 140, 120)], (320, 180)))
+    ships = Scanner(Twice(), 0.1, distant=False).scan(frame, NO_TRACKS)
+    sides = (ships.boxes[:, 2:] - ships.boxes[:, :2]).tolist()
+    assert [(*one, score) for one, score in zip(sides, ships.scores, strict=True)] == expected

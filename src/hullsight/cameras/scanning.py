@@ -23,6 +23,7 @@ from hullsight.core.geometry import Floats
 from hullsight.core.ships import Ships
 from hullsight.imagery.scene import ArrayScene, Picture, Window, resized
 from hullsight.inference.detector import Detector
+from hullsight.scenes.merging import WHOLE_SCORE_FRACTION
 from hullsight.scenes.tiled_inference import combine, search_tiles
 from hullsight.scenes.tiling import EVERYWHERE, HANDOVER, REACH_TOLERANCE, Core, Tile
 from hullsight.util.parallel import on_cores, parallel_map, thread_count
@@ -34,6 +35,8 @@ _MASK_MARGIN_PX = 64
 # The smaller overview is searched at least this often, in case the other sees nothing of a ship.
 _SMALLER_EVERY_S = 2
 _BUSY_WEIGHT = 12
+# A slice of a ship has this much of its area inside the ship's box, and this much of that width.
+_SLICE_FRACTION = 0.75
 _STREAMS, _FRAMES_AHEAD = 2, 6
 
 _Masks = tuple[tuple[Point, ...], ...]
@@ -102,7 +105,8 @@ class Scanner:
             band.record(seen := search(parts))
             small = [ships[band.is_small(ships.boxes)] for ships in seen]
             tiles, found = [*parts, *tiles], [*small, *found]
-        return combine(scene, tiles, found, self._min_score).mapped((1 / x, 1 / y), (0, 0))
+        ships = _without_slices(combine(scene, tiles, found, self._min_score))
+        return ships.mapped((1 / x, 1 / y), (0, 0))
 
     def _noted(self, frame: Frame) -> Frame:
         """A camera file that states no image size is in the first frame's pixels."""
@@ -153,6 +157,18 @@ class _FrameScene(ArrayScene):
         width, height = (scale * (self.width, self.height)).round().astype(int).tolist()
         left, top, right, bottom = (np.tile(scale, 2) * window.box).round().astype(int)
         return resized(Picture(self._frame.shrunk((width, height))[top:bottom, left:right]), size)
+
+
+def _without_slices(ships: Ships) -> Ships:
+    """One view may box a whole ship and another only its hull, which overlap too little for NMS."""
+    boxes, areas = ships.boxes, geometry.box_areas(ships.boxes)
+    widths = geometry.box_sides(boxes)[:, 0]
+    inside = geometry.box_intersections(boxes[:, None], boxes) >= _SLICE_FRACTION * areas[:, None]
+    is_slice = inside & (widths[:, None] >= _SLICE_FRACTION * widths) & (areas[:, None] < areas)
+    # A doubtful box around a sure one replaces nothing.
+    is_slice &= ships.scores >= WHOLE_SCORE_FRACTION * ships.scores[:, None]
+    scores = np.maximum(ships.scores, (is_slice * ships.scores[:, None]).max(0, initial=0))
+    return replace(ships, scores=scores)[~is_slice.any(1)]
 
 
 def _may_need(smaller: Tile, boxes: Floats) -> bool:
