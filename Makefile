@@ -68,6 +68,7 @@ bench: install .peers/.installed
 
 # These retrain the bundled models, into runs/NAME.onnx. After a stop, they go on where they were.
 # The first two stages want a GPU; TEACHER=FILE starts from their result instead.
+# Once a result is copied into the package, scripts/calibrate_int8.py must measure its ranges.
 RUNS ?= runs
 TRAIN = $(BIN)/hullsight train --resume $(OPTIONS)
 EXPORT = $(BIN)/hullsight export --half
@@ -110,14 +111,22 @@ overhead: $(RUNS)/overhead-data
 	$(TRAIN) $< --from "$(RUNS)/overhead-sensors" --switch signed_boxes=true \
 		--recipe overhead-final -o "$(RUNS)/overhead-final"
 	$(EXPORT) "$(RUNS)/overhead-final" --blend "$(RUNS)/overhead-sensors" --blend-share 0.5 \
-		--conf 0.45 -o "$(RUNS)/overhead.onnx"
+		-o "$(RUNS)/overhead-blend.onnx"
+	$(TRAIN) $< --from "$(RUNS)/overhead-blend.onnx" --recipe overhead-close-ups \
+		-o "$(RUNS)/overhead-close-ups"
+	$(EXPORT) "$(RUNS)/overhead-close-ups" --blend "$(RUNS)/overhead-blend.onnx" \
+		--blend-share 0.4 --conf 0.45 -o "$(RUNS)/overhead.onnx"
 
 shore: $(RUNS)/shore-data
 	$(TRAIN) $< --from $(SHORE_TEACHER) --recipe shore-cameras -o "$(RUNS)/shore-cameras"
 	$(TRAIN) $< --from "$(RUNS)/shore-cameras" --switch signed_boxes=true \
 		--recipe shore-final -o "$(RUNS)/shore-final"
 	$(EXPORT) "$(RUNS)/shore-final" --blend $(SHORE_TEACHER) --blend-share 0.125 \
-		--conf 0.5 -o "$(RUNS)/shore.onnx"
+		-o "$(RUNS)/shore-blend.onnx"
+	$(TRAIN) $< --from "$(RUNS)/shore-blend.onnx" --recipe shore-close-ups \
+		-o "$(RUNS)/shore-close-ups"
+	$(EXPORT) "$(RUNS)/shore-close-ups" --blend "$(RUNS)/shore-blend.onnx" \
+		--blend-share 0.4 --conf 0.5 -o "$(RUNS)/shore.onnx"
 
 view-classifier: .venv/.teachers
 	$(NEEDS_DATA)

@@ -1,4 +1,4 @@
-# The last stage of `make overhead`: a second round of hard negatives, down to a rate near zero.
+# A middle stage of `make overhead`: a second round of hard negatives, down to a rate near zero.
 view: overhead
 epochs: 6
 image_size: 320
@@ -14,7 +14,6 @@ false_alarms: 0.06
 favour_small: true
 auto_exposure: true
 coarse_gain: 2
-second_look: true
 class_weight: 1
 learning_rate: 0.0012
 final_rate_factor: 0.02

@@ -1,4 +1,4 @@
-# The last stage of `make shore`: a second round of hard negatives, down to a rate near zero.
+# A middle stage of `make shore`: a second round of hard negatives, down to a rate near zero.
 view: shore
 epochs: 3
 image_size: 384
