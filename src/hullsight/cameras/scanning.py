@@ -168,7 +168,7 @@ def _without_slices(ships: Ships) -> Ships:
     # A doubtful box around a sure one replaces nothing.
     is_slice &= ships.scores >= WHOLE_SCORE_FRACTION * ships.scores[:, None]
     scores = np.maximum(ships.scores, (is_slice * ships.scores[:, None]).max(0, initial=0))
-    return replace(ships, scores=scores)[~is_slice.any(1)]
+    return replace(ships, scores=scores)[np.flatnonzero(~is_slice.any(1))]
 
 
 def _may_need(smaller: Tile, boxes: Floats) -> bool:
