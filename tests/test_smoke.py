@@ -103,7 +103,7 @@ def test_an_event_reaches_a_broker(tmp_path, monkeypatch):
     monkeypatch.setenv("PASSWORD", PASSWORD)
     event = {"id": "1", "camera": "quay"}
     with Broker(tmp_path) as broker, broker.subscriber() as heard:
-        with closing(MqttSender(Mqtt(**broker.settings), tmp_path, "smoke", dict)) as sender:
+        with closing(MqttSender(Mqtt(**broker.settings), tmp_path, "smoke", dict, ())) as sender:
             wait_until(lambda: heard.on("hullsight/status"))
             sender.send(event)
         wait_until(heard.events)

@@ -125,12 +125,13 @@ def test_a_boat_too_small_for_a_shrunk_frame_is_found(tmp_path):
 def test_tracks_keep_no_frames_alive(tmp_path, monkeypatch):
     """Boats come into view one by one, and stay."""
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    alive = []
+    # Other tests' frames are held, so that they count the same throughout.
+    alive, others = [], [one for one in gc.get_objects() if type(one) is Frame]
 
     class Counting(BlobDetector):
         def find(self, pixels, min_score):
             if pixels.shape[0] > 300 and len(ships := super().find(pixels, min_score)) == 8:
-                alive.append(sum(type(one) is Frame for one in gc.get_objects()))
+                alive.append(sum(type(one) is Frame for one in gc.get_objects()) - len(others))
                 return ships
             return super().find(pixels, min_score)
 

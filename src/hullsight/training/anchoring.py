@@ -61,7 +61,6 @@ def seed_classes(
                 ours[classes.index(new)] = weights[name][metadata.classes.index(old)]
 
 
-@torch.no_grad()
 def distillation_loss(student: Predictions, teacher: Predictions, targets: Targets) -> Tensor:
     """Holds every output that no label speaks of to the teacher's (Li and Hoiem, 2016).
 

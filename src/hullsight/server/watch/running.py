@@ -49,6 +49,8 @@ def watch(
         >>> hullsight.watch("site.yaml", port=0)
     """
     with needs_extra("watch", "Watching cameras"):
+        import uvicorn  # noqa: F401
+
         from hullsight.server.watch.app import create_app
         from hullsight.server.watch.service import WatchService
 
