@@ -21,6 +21,8 @@ def test_a_number_gives_a_row_and_a_name_gives_a_column():
         SHIPS[2]
     with pytest.raises(KeyError, match="length_m"):
         SHIPS["length"]
+    with pytest.raises(TypeError, match="compare it"):
+        SHIPS[SHIPS["name"]]
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,8 @@ class Ships:
             typed = kind is float or (kind is not str and None not in values)
             return np.array(values, kind if typed else object)
         if isinstance(key, np.ndarray) and key.dtype == object:
+            if any(isinstance(value, str) for value in key.flat):
+                raise TypeError("text selects no ships; compare it, as in ships[column == 'cargo']")
             key = key.astype(bool)  # a flag that is not known selects nothing
         return replace(
             self,
