@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support.scripted import BlobDetector, corners, paint, sea
+from support.scripted import SEA, BlobDetector, corners, paint, sea
 
 from hullsight.datasets.dataset import Label, Sample
 from hullsight.imagery.scene import PAD_VALUE, ArrayScene
@@ -57,6 +57,19 @@ def test_boxes_hulls_and_bows_stay_on_their_ships(tmp_path, mosaic):
             assert pixels[y, x, 1] > 160
             directions.append(hull[4])
     assert np.histogram(np.array(directions) % 90, [10, 30, 60, 80])[0].all()
+
+
+@pytest.mark.parametrize("mosaic", [0, 1])
+def test_wide_training_images_are_filled_and_keep_their_labels(tmp_path, mosaic):
+    wide = {"view": "shore", "aspect": 1.5, "scale": [1, 1], "mosaic": mosaic}
+    whole = 0
+    for pixels, ships in pictures(tmp_path, (140, 90, 24, 10, 90), **wide):
+        assert pixels.shape == (96, 128, 3)
+        assert (abs(pixels[..., 0].astype(int) - SEA) < 3).mean() > 0.8  # in every cell
+        for left, top, right, bottom in ships.boxes[~ships.ignored].round().astype(int):
+            assert (pixels[top:bottom, left:right, 0] > 200).mean() > 0.6
+            whole += 1
+    assert whole > 20
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ class Recipe(Settings):
     epochs: PositiveInt
     epoch_megapixels: float = Field(ge=0, le=1e5)
     image_size: int = Field(ge=64, le=4096, multiple_of=32)
+    aspect: float = Field(ge=1, le=4)
     batch_size: PositiveInt
     seed: int = Field(ge=0, lt=2**32)
     view: Annotated[View, ANY_CASE]
@@ -119,6 +120,11 @@ class Recipe(Settings):
     @classmethod
     def _with_defaults(cls, given: Any) -> Any:
         return _defaults() | normal_keys(given) if isinstance(given, dict) else given
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        """A training image's width and height."""
+        return self.image_size, math.ceil(self.image_size / self.aspect / 32) * 32
 
     def is_loose(self, origins: Set[str]) -> bool:
         return not origins.isdisjoint(self.loose)

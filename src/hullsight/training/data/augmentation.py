@@ -52,11 +52,12 @@ def compose(
     calm: bool,
     boats: Sequence[CutOut] = (),
 ) -> tuple[Pixels, Instances]:
-    side = recipe.image_size
+    width, height = recipe.image_shape
     mosaic = not calm and rng.random() < recipe.mosaic
-    canvas = np.empty((side, side, 3), np.uint8)
+    canvas = np.empty((height, width, 3), np.uint8)
+    cells = _cells(width, height, rng) if mosaic else [Window(0, 0, width, height)]
     parts = []
-    for index, cell in enumerate(_cells(side, rng) if mosaic else [Window(0, 0, side, side)]):
+    for index, cell in enumerate(cells):
         pixels, instances = _filled(another() if index else first, cell, recipe, boats, rng)
         left, top, right, bottom = cell.box
         canvas[top:bottom, left:right] = _recoloured(pixels, recipe.colour, rng)
@@ -70,11 +71,12 @@ def compose(
     return canvas, Instances.concatenate(parts)
 
 
-def _cells(side: int, rng: Generator) -> list[Window]:
+def _cells(width: int, height: int, rng: Generator) -> list[Window]:
     """Four cells, largest first, or now and then two strips, in which long ships stay whole."""
-    x, y = rng.integers(side * 3 // 10, side * 7 // 10, 2).tolist()
-    columns = [(0, side)] if rng.random() < _STRIPS else [(0, x), (x, side - x)]
-    cells = [Window(left, top, w, h) for left, w in columns for top, h in [(0, y), (y, side - y)]]
+    sides = np.array([width, height])
+    x, y = rng.integers(sides * 3 // 10, sides * 7 // 10).tolist()
+    columns = [(0, width)] if rng.random() < _STRIPS else [(0, x), (x, width - x)]
+    cells = [Window(left, top, w, h) for left, w in columns for top, h in [(0, y), (y, height - y)]]
     return sorted(cells, key=lambda cell: -cell.width * cell.height)
 
 

@@ -83,7 +83,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self._crop_totals = np.cumsum([self._crops(one) for one in samples])
         if recipe.gentle and recipe.sampling == "crop":
             self._recipe = recipe.model_copy(update={"image_size": self._fitting_side()})
-        crops = recipe.epoch_megapixels * 1e6 / self._recipe.image_size**2 or self._crop_totals[-1]
+        pixels = math.prod(self._recipe.image_shape)
+        crops = recipe.epoch_megapixels * 1e6 / pixels or self._crop_totals[-1]
         self._epoch_size = max(round(crops), 1)
         self.steps_per_epoch = math.ceil(self._epoch_size / recipe.batch_size)
         self._order = (-1, np.zeros(0, np.intp))
@@ -189,7 +190,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def _crops(self, sample: Sample) -> float:
         across, down = self._scale(sample)
-        area = sample.width * across * sample.height * down / self._recipe.image_size**2
+        area = sample.width * across * sample.height * down / math.prod(self._recipe.image_shape)
         # Further crops would only show the same ships and more empty water.
         most = sum(not label.ignored for label in sample.labels) * self._recipe.crops_per_ship
         crops = max(min(int(area / _AREA_PER_CROP), most), 1)
