@@ -36,7 +36,7 @@ VARIANTS = {
     "d_lka": "d_lka d_lka_levels=[3,5]",
     "hulls": "hulls signed_boxes",
     "both_papers": "gs_fem egu box_loss=riou_focal_symmetric context_guided slim_neck d_lka hulls",
-    "timm": "backbone=mobilenetv3_small_100 egu",
+    "timm": "backbone=mobilenetv3_small_100 egu context_guided",
     "timm_transformer": "backbone=test_vit",
 }
 

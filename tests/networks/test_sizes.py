@@ -40,13 +40,23 @@ def test_d_lka_costs_what_its_convolutions_add_up_to(cli):
     assert added["parameters"] - 3_011_027 == offsets + 64 * (25 + 49) + 3 * (64 * 64 + 64)
 
 
+def test_a_timm_backbone_gets_a_context_guided_block_on_each_output(cli):
+    plain = ["yolov8-n", "--backbone", "mobilenetv3_small_100"]
+    added = info(cli, *plain, "--switch", "context_guided=true")["parameters"]
+    added -= info(cli, *plain)["parameters"]
+    # The halving convolution and its norm, the depthwise pair, norm and PReLU, the perceptron.
+    assert added == sum(
+        (width * width // 2 + width) + 9 * width + 3 * width + (2 * width * hidden + hidden + width)
+        for width, hidden in [(64, 8), (128, 8), (256, 16)]
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["csbi-q"], "not an architecture"),
         (["csbi-n", "--switch", "egg=true"], "egg"),
         (["csbi-n", "--switch", "gs_fem_groups=7"], "must divide 32"),
-        (["csd-n", "--backbone", "resnet18"], "context_guided=false"),
         (["csbi-n", "--backbone", "hf-hub:someone/model"], "not a timm model"),
     ],
 )

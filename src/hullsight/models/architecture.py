@@ -102,11 +102,6 @@ class Architecture(BaseModel):
             raise ValueError("gs_fem_shuffle_first names a branch that gs_fem_branches lacks")
         if any(width // 2 % self.gs_fem_groups for width in self.widths[2:]):
             raise ValueError(f"gs_fem_groups must divide {math.gcd(*self.widths[2:]) // 2}")
-        if self.backbone and self.context_guided:
-            raise ValueError(
-                "context_guided changes YOLOv8's backbone, which a timm backbone replaces; "
-                "set context_guided=false in `switches`"
-            )
         if self.egu and self.upsampler != "nearest":
             raise ValueError("egu and upsampler both replace the upsamplers; set egu=false")
         in_backbone = self.block and self.block_position == "backbone"

@@ -35,6 +35,11 @@ class Network(nn.Module):
         self.architecture = architecture
         widths = architecture.widths[2:]
         self.backbone = _backbone(architecture, download)
+        # A timm backbone has no C2f to hold the block, so it follows each of the outputs.
+        guided = architecture.context_guided and architecture.backbone
+        self.context = nn.ModuleList(
+            ContextGuidedBlock(width) if guided else nn.Identity() for width in widths
+        )
         self.enhance = nn.ModuleList(
             GSFEM(width, architecture) if architecture.gs_fem else nn.Identity() for width in widths
         )
@@ -59,7 +64,7 @@ class Network(nn.Module):
         return {"_plugins": plugins.LoadedPlugins(), **super().__getstate__()}  # type: ignore[no-untyped-call]
 
     def forward(self, images: Tensor) -> Predictions:
-        features = _per_level(self.backbone(images), self.enhance, self.before_neck)
+        features = _per_level(self.backbone(images), self.context, self.enhance, self.before_neck)
         features = _per_level(self.neck(features), self.after_neck, self.attend)
         return Predictions(
             self.boxes(features),
