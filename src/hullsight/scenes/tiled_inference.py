@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from hullsight.core import geometry
-from hullsight.core.geometry import Flags, Floats
+from hullsight.core.geometry import Flags, Floats, Pixels
 from hullsight.core.ships import Ships
 from hullsight.imagery.scene import Scene, Window
 from hullsight.inference.detector import FP32_BYTES_A_PIXEL, Detector, metadata_of, times_odds
@@ -96,35 +97,56 @@ def _is_coarse(scene: Scene, tile: Tile) -> bool:
     return min(tile.scale) >= _COARSE_FROM and bool(scene.georeference or scene.stated_pixel_m)
 
 
+class _Prepared(NamedTuple):
+    """A tile as the detector sees it, and the windows of it that are worth a search.
+
+    A point of `pixels` lies at `point * step + corner` in the scene.
+    """
+
+    pixels: Pixels
+    windows: list[Window]
+    step: Floats
+    corner: Floats
+
+
 def _detect(
     scene: Scene, tile: Tile, detector: Detector, min_score: float, *, coarse: bool
 ) -> Ships:
     """The ships on data in the tile's core, in the scene's pixels."""
     window, own = tile.window, metadata_of(detector)
-    native = window.width, window.height
-    picture = scene.read(window, native if coarse and own else tile.size)
+    screened = coarse and own is not None
+    picture = scene.read(window, (window.width, window.height) if screened else tile.size)
     pixels, valid = scene.exposed(picture) if own and own.auto_exposure else picture
     if pixels[0].min() == pixels[0].max() and np.ptp(pixels) == 0:
         return Ships.of()
-    candidates = [Window(0, 0, *tile.size)]
-    step, corner = np.divide(native, tile.size), np.array(window.box[:2], np.float64)
-    if coarse and own:
-        if (contrast := standing_out(pixels)) is None:
-            return Ships.of()
-        # Rounded, since the ground size of a pixel depends a little on where it is measured.
-        grid = Grid.through(brightest_spot(pixels), np.round(tile.scale, 2), pixels)
-        candidates, pixels = candidate_windows(contrast, grid), grid.resampled(pixels)
-        step, corner = 1 / grid.scale, corner + grid.corner
+    if (prepared := (_screened if screened else _whole)(pixels, tile)) is None:
+        return Ships.of()
+    pixels, windows, step, corner = prepared
     twice = own and own.second_look and not (tile.level or scene.is_frame)
     floor = min(min_score, MIN_CANDIDATE_SCORE) if twice else min_score
     found = [
         detector.find(pixels[top:bottom, left:right], floor).mapped((1, 1), (left, top))
-        for left, top, right, bottom in (one.box for one in candidates)
+        for left, top, right, bottom in (one.box for one in windows)
     ]
     if not len(ships := Ships.concatenate(found)):
         return ships
     ships = ships[_answers_for(tile, ships.mapped(step, corner).boxes, valid)]
     return (look_again(pixels, ships, detector) if twice else ships).mapped(step, corner)
+
+
+def _whole(pixels: Pixels, tile: Tile) -> _Prepared:
+    step = np.divide((tile.window.width, tile.window.height), tile.size)
+    return _Prepared(pixels, [Window(0, 0, *tile.size)], step, np.array(tile.window.box[:2], float))
+
+
+def _screened(pixels: Pixels, tile: Tile) -> _Prepared | None:
+    """From the sensor's own pixels. None if nothing stands out in them."""
+    if (contrast := standing_out(pixels)) is None:
+        return None
+    # Rounded, since the ground size of a pixel depends a little on where it is measured.
+    grid = Grid.through(brightest_spot(pixels), np.round(tile.scale, 2), pixels)
+    windows, corner = candidate_windows(contrast, grid), grid.corner + tile.window.box[:2]
+    return _Prepared(grid.resampled(pixels), windows, 1 / grid.scale, corner)
 
 
 def _answers_for(tile: Tile, boxes: Floats, valid: Flags | None) -> Flags:
