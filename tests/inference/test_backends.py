@@ -156,10 +156,14 @@ def test_cuda_counts_only_where_it_runs(monkeypatch, failure):
 
 
 @pytest.mark.parametrize(("device", "cause"), [("cuda", "onnxruntime-gpu"), ("tpu", "one of auto")])
-def test_a_device_that_cannot_be_used_is_refused(cli, harbour, monkeypatch, device, cause):
+def test_a_device_that_cannot_be_used_is_refused(
+    cli, harbour, tmp_path, monkeypatch, device, cause
+):
     monkeypatch.setattr(onnx_runtime, "has_cuda", lambda: False)
     said = cli("detect", harbour[0], "--device", device, status=1).err
     assert f"--device {device}" in said and cause in said
+    jobs = tmp_path / "jobs"
+    assert cause in cli("serve", "--port", 0, "--folder", jobs, "--device", device, status=1).err
 
 
 def test_operators_are_read_from_the_graph_and_not_from_its_text(tmp_path):

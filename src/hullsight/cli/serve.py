@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import hullsight
-from hullsight.cli.options import AllowedHosts, Host, Port, Token
+from hullsight.cli.options import AllowedHosts, Host, InferenceDevice, Port, Token
 
 
 def serve(
@@ -21,6 +21,7 @@ def serve(
     ] = None,
     allow_host: AllowedHosts = None,
     max_upload_mb: Annotated[int, typer.Option(min=1, help="The largest file taken.")] = 4096,
+    device: InferenceDevice = "auto",
 ) -> None:
     """Open a page to see and correct results, with an HTTP API behind it."""
     # In MB. GDAL's default, 5% of the machine's memory, would fill with each scene's pyramid.
@@ -33,4 +34,5 @@ def serve(
         models=model or (),
         allowed_hosts=allow_host or (),
         max_upload_mb=max_upload_mb,
+        device=device,
     )

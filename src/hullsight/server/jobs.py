@@ -47,9 +47,11 @@ def safe_stem(name: str) -> str:
 class JobService:
     """Hold `lock` from reading a job or a ship until its change is saved."""
 
-    def __init__(self, folder: Path, models: Sequence[StrPath], max_upload_mb: int) -> None:
+    def __init__(
+        self, folder: Path, models: Sequence[StrPath], max_upload_mb: int, device: str = "auto"
+    ) -> None:
         self.max_upload_mb = max_upload_mb
-        self.models = ModelList(models)
+        self.models = ModelList(models, device)
         self.store = Store(folder.resolve() / "jobs.sqlite")
         self._scratch = self.store.folder / "hullsight-scratch"
         self._worker = Worker(self.store, self._find_ships)

@@ -15,7 +15,8 @@ from hullsight.util.files import StrPath
 class ModelList:
     """The bundled ones, those that the server was given, and those that it has trained."""
 
-    def __init__(self, given: Sequence[StrPath]) -> None:
+    def __init__(self, given: Sequence[StrPath], device: str) -> None:
+        self._device = device
         self._loaded: dict[str, tuple[str, Detector]] = {}
         for name in bundled_names():
             self.add(name, name)
@@ -29,7 +30,7 @@ class ModelList:
     def add(self, name: str, source: StrPath) -> None:
         if name in self._loaded:
             raise InputError(f"the server was given another model called {name}")
-        self._loaded[name] = str(source), load_detector(str(source))
+        self._loaded[name] = str(source), load_detector(str(source), self._device)
 
     def remove(self, name: str) -> None:
         del self._loaded[name]

@@ -91,6 +91,7 @@ def serve(
     models: Sequence[StrPath] = (),
     allowed_hosts: Sequence[str] = (),
     max_upload_mb: int = 4096,
+    device: str = "auto",
 ) -> None:
     """Serves the page and the API until interrupted.
 
@@ -103,6 +104,7 @@ def serve(
         models: Run folders or model files to offer beside the bundled models.
         allowed_hosts: Other names that clients reach this server by. They need a `token`.
         max_upload_mb: The size of the largest file that is taken.
+        device: Where the models detect: "cpu", "cuda", or "auto" for CUDA wherever it works.
 
     Example:
         >>> hullsight.serve(port=0, folder="jobs")
@@ -114,7 +116,7 @@ def serve(
 
         jobs = Path(folder or Path(typer.get_app_dir("hullsight"), "jobs"))
         with (
-            JobService(jobs, models, max_upload_mb) as service,
+            JobService(jobs, models, max_upload_mb, device) as service,
             TrainingService(service) as trainings,
         ):
             app = create_app(service, trainings, server.access)
