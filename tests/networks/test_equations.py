@@ -142,11 +142,6 @@ def test_the_context_guided_block_reaches_near_and_dilated_neighbours_and_adds_i
     torch.testing.assert_close(module(impulse), impulse)
 
 
-def test_the_stand_in_for_the_dilated_convolution_computes_the_same():
-    module, x = ContextGuidedBlock(16), torch.randn(2, 8, 9, 11)
-    torch.testing.assert_close(module._surroundings(x), module.surrounding(x))
-
-
 def test_d_lka_follows_equations_13_and_14():
     module, x = DLKA(8), torch.randn(2, 8, 9, 11)
     assert not module.far.offsets(x).any()

@@ -111,7 +111,7 @@ def test_no_gradient_depends_on_memory_that_was_never_written():
     mallopt(perturb, 256)  # fills new memory with NaN
     try:
         with torch.autocast("cpu", enabled=choose_precision("cpu", True) == "bf16-mixed"):
-            outputs = network(torch.rand(2, 160, 160, 3).permute(0, 3, 1, 2))
+            outputs = network(torch.rand(2, 320, 320, 3).permute(0, 3, 1, 2))
         sum(output.float().square().mean() for output in outputs[:2]).backward()
     finally:
         mallopt(perturb, 0)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hullsight.models.architecture import Architecture, Branch
+from hullsight.networks.ops.dilated import DilatedGroupConv
 from hullsight.networks.ops.fused_norm import norm_silu
 from hullsight.networks.yolov8 import DENSE_STD, RESIDUAL_SCALE, Conv, batch_norm
 
@@ -30,7 +31,7 @@ def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     return shuffled
 
 
-class ShuffledGroupConv(nn.Conv2d):
+class ShuffledGroupConv(DilatedGroupConv):
     """A grouped convolution and a channel shuffle, then BN and SiLU (Eq. 1-2)."""
 
     def __init__(

@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from hullsight.networks.csbi import SqueezeExcitation
 from hullsight.networks.ops.deformable import DeformableDepthwiseConv
-from hullsight.networks.ops.depthwise import DepthwiseConv
 from hullsight.networks.yolov8 import DENSE_STD, RESIDUAL_SCALE, Conv, batch_norm
 
 
@@ -34,23 +33,9 @@ class ContextGuidedBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         reduced = self.reduce(x)
-        joint = torch.cat([self.local(reduced), self._surroundings(reduced)], 1)
+        joint = torch.cat([self.local(reduced), self.surrounding(reduced)], 1)
         y: Tensor = self.global_context(self.activation(self.norm(joint)))
         return x + y
-
-    def _surroundings(self, x: Tensor) -> Tensor:
-        """Where our kernel does not fit, a 5x5 kernel with holes trains for the dilated one.
-
-        On a CPU in bf16, PyTorch's weight gradient for a dilated depthwise convolution reads
-        memory that it never wrote, and now and then comes out as NaN.
-        """
-        weight = self.surrounding.weight
-        if not self.training or isinstance(self.surrounding, DepthwiseConv):
-            y: Tensor = self.surrounding(x)
-            return y
-        spread = weight.new_zeros(len(weight), 1, 5, 5)
-        spread[..., ::2, ::2] = weight
-        return functional.conv2d(x, spread, padding=2, groups=len(weight))
 
 
 class GSConv(nn.Module):

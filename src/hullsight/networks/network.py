@@ -14,6 +14,7 @@ from hullsight.networks import yolov8
 from hullsight.networks.csbi import EGU, GSFEM
 from hullsight.networks.csd import DLKA, ContextGuidedBlock, GSConv, VoVGSCSP, start_near_identity
 from hullsight.networks.ops.depthwise import speed_up_depthwise
+from hullsight.networks.ops.dilated import guard_dilated_groups
 from hullsight.networks.timm_backbone import TimmBackbone
 
 
@@ -58,6 +59,7 @@ class Network(nn.Module):
         if architecture.csd_init == "near_identity":
             start_near_identity(self)
         speed_up_depthwise(self)
+        guard_dilated_groups(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # First, so that a spawned training process has the plugins before it meets their classes.
