@@ -165,7 +165,8 @@ def test_the_bundled_weights_serve_for_fine_tuning(cli, toy_set, tmp_path):
 
 def test_an_export_can_blend_its_parent_back_in(cli, toy_set, toy_run, tmp_path):
     run, blend = tmp_path / "run", tmp_path / "blend.onnx"
-    cli("train", toy_set, "--from", toy_run, "-o", run, "--epochs", 1, *QUICK_OPTIONS)
+    options = ["--switch", "egu=true", "--epochs", 1, *QUICK_OPTIONS]
+    cli("train", toy_set, "--from", toy_run, "-o", run, *options)
     cli("export", run, "--blend", toy_run, "--blend-share", 0.25, "--conf", 0.77, "-o", blend)
     assert hullsight.info(blend)["confidence"] == 0.77
     parent, child, blended = (

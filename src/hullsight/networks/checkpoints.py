@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 TRAINER_PREFIX = "trainer/"
 _CLASS_OUTPUTS, _BOX_OUTPUTS = "classes.outputs.", "boxes.outputs."
 _NEW_BIN_PENALTY = 3.0
-_KEEP_THE_LAYERS = {"signed_boxes", "box_loss", "box_loss_unit", "class_loss"}
+# With these switched, every weight still has its place. EGU only adds two numbers.
+_KEEP_THE_LAYERS = {"egu", "signed_boxes", "box_loss", "box_loss_unit", "class_loss"}
 _MIN_COSINE_SIMILARITY = 0.5
 
 
