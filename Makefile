@@ -6,7 +6,7 @@ EXTRAS := train,video,serve,watch,openvino,ray,stac
 UV_INSTALL = UV_INDEX="$$($(PYTHON) -m pip config get global.extra-index-url 2>/dev/null)" \
 	$(BIN)/uv pip install --quiet -p .venv --index-strategy unsafe-first-match -c constraints.txt
 
-.PHONY: install demo lint test test-lowest bench overhead shore view-classifier
+.PHONY: install demo lint test test-lowest bench overhead csbi-n shore view-classifier
 
 install: $(INSTALLED)
 
@@ -115,7 +115,19 @@ overhead: $(RUNS)/overhead-data
 	$(TRAIN) $< --from "$(RUNS)/overhead-blend.onnx" --recipe overhead-close-ups \
 		-o "$(RUNS)/overhead-close-ups"
 	$(EXPORT) "$(RUNS)/overhead-close-ups" --blend "$(RUNS)/overhead-blend.onnx" \
-		--blend-share 0.4 --conf 0.45 -o "$(RUNS)/overhead.onnx"
+		--blend-share 0.4 --conf 0.45 -o "$(RUNS)/overhead-plain.onnx"
+	$(TRAIN) $< --from "$(RUNS)/overhead-plain.onnx" --switch egu=true \
+		--recipe overhead-close-ups --epochs 1 --set frozen_stride=32 -o "$(RUNS)/overhead-egu"
+	$(EXPORT) "$(RUNS)/overhead-egu" --blend "$(RUNS)/overhead-plain.onnx" \
+		--blend-share 0.5 --conf 0.45 -o "$(RUNS)/overhead.onnx"
+
+csbi-n: $(RUNS)/overhead-data
+	$(TRAIN) "$(DATA)/overhead" --arch csbi-n --view overhead --epochs 30 --image-size 320 \
+		--set validate_every=5 -o "$(RUNS)/csbi-first"
+	$(TRAIN) $< --from "$(RUNS)/csbi-first" --switch hulls=true --recipe overhead-csbi \
+		-o "$(RUNS)/csbi-second"
+	$(TRAIN) $< --from "$(RUNS)/csbi-second" --recipe overhead-csbi-bows -o "$(RUNS)/csbi-bows"
+	$(EXPORT) "$(RUNS)/csbi-bows" --conf 0.55 -o "$(RUNS)/csbi-n.onnx"
 
 shore: $(RUNS)/shore-data
 	$(TRAIN) $< --from $(SHORE_TEACHER) --recipe shore-cameras -o "$(RUNS)/shore-cameras"

@@ -4,7 +4,7 @@ DATA holds the datasets `shore`, `shore-more`, `overhead` and `overhead-more`. A
 images of one source under OUT, and fine-tunes on them with the default options. It compares the
 result with its parent on that source's other images, and on the parent's own test split.
 
-The bundled `overhead` has seen Airbus's images, so that case starts from `csbi-n`, or from the
+The bundled models have seen Airbus's images, so that case needs `--from`, such as the
 `overhead.onnx` of release 0.1.0.
 """
 
@@ -74,7 +74,9 @@ def main() -> None:
     parser.add_argument("--from", dest="parent")
     options = parser.parse_args()
     view = CASES[options.case][0]
-    parent = options.parent or {"shore": "shore", "overhead": "csbi-n"}[view]
+    if view == "overhead" and not options.parent:
+        parser.error(f"{options.case} needs --from, a model that has not seen it")
+    parent = options.parent or "shore"
     dataset, run = (options.out / options.case / name for name in ("dataset", "run"))
     write_case(options.data, options.case, dataset)
     keep_freed_memory()

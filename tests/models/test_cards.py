@@ -22,11 +22,16 @@ def stated(row_start):
 
 
 @pytest.mark.parametrize(
-    ("model", "dataset"),
-    [("overhead", "overhead-hard"), ("overhead", "overhead"), ("shore", "shore")],
+    ("model", "dataset", "row_start"),
+    [
+        ("overhead", "overhead-hard", "`overhead-hard`"),
+        ("overhead", "overhead", "`overhead`"),
+        ("shore", "shore", "`shore`"),
+        ("csbi-n", "overhead-hard", "the six hard harbours"),
+    ],
 )
-def test_a_bundled_model_scores_what_its_card_says(real_data, model, dataset):
-    report, row = hullsight.evaluate(real_data / dataset, model), stated(f"`{dataset}`")
+def test_a_bundled_model_scores_what_its_card_says(real_data, model, dataset, row_start):
+    report, row = hullsight.evaluate(real_data / dataset, model), stated(row_start)
     measured = {"precision": report.precision, "recall": report.recall, "AP50": report.map50}
     # The margin covers one ship in the smallest set, which another processor's rounding may move.
     assert measured == {name: pytest.approx(float(row[name]), abs=0.02) for name in measured}

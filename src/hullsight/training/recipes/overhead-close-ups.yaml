@@ -1,4 +1,4 @@
-# The last stage of `make overhead`: enlarged views too, as the second look sees small ships.
+# The last stages of `make overhead`: enlarged views too, as the second look sees small ships.
 view: overhead
 epochs: 4
 image_size: 320

@@ -1,10 +1,10 @@
-# A short run for ships from above, and the recipe of the bundled csbi-n.
+# A short run for ships from above.
 view: overhead
 epochs: 42
 image_size: 320
 mosaic: 0.7
 scale: [0.55, 1.4]
-small_ship_px: 48
+favour_small: true
 validate_every: 6
 terms: >-
   Trained partly on imagery that is for research only or has no stated terms (Google Earth
