@@ -28,7 +28,7 @@ CAPTURED = "2025-06-01T10:30:00Z"
 
 @contextmanager
 def serving(folder, detector=None, token=None, max_upload_mb=50, shore=None):
-    def scripted(name):
+    def scripted(name, _device):
         return (name == "shore" and shore) or detector or BlobDetector(hulls=name != "shore")
 
     with (
