@@ -2,7 +2,7 @@
 epochs: 100
 epoch_megapixels: 0      # an epoch shows this many million pixels; 0 makes it one pass over the data
 image_size: 416          # width of a training image, a multiple of 32
-aspect: 1                # its width over its height, which is rounded up to a multiple of 32
+aspect: 1                # its width over its height; the height is rounded up to a multiple of 32
 batch_size: 16           # over all processes
 seed: 0
 view: unknown            # overhead or shore; unknown asks the starting model, then the labels
